@@ -1,0 +1,247 @@
+//! One DynamoDB table, keyed by `pk` and `sk`.
+//!
+//! | `pk` | `sk` | Holds |
+//! |---|---|---|
+//! | key | `record` | `rev`, the record in `b`, and perhaps `ttl` and `notice` |
+//! | `archive#`key`#`ledger | `name#`name | the entry in `b` |
+//! | the same | `seq#`last`#`first | those entries in `entries`: one item for several saves write units |
+//! | `shelf#`shelf | `item#`id | the item in `b` |
+
+mod table;
+
+use std::{collections::HashMap, error::Error, time::Duration};
+
+use async_trait::async_trait;
+use aws_sdk_dynamodb::{
+    Client,
+    error::SdkError,
+    operation::query::{QueryOutput, builders::QueryFluentBuilder},
+    types::{AttributeValue as Attribute, DeleteRequest, PutRequest, WriteRequest},
+};
+use futures_util::future::try_join_all;
+use grantonce_core::{Archived, Id, Listing, Seq, Store, StoreError, StoreResult, Stored, Write, Written};
+
+use crate::aws::{SdkConfig, describe};
+
+type Item = HashMap<String, Attribute>;
+
+/// Twenty entries of the largest size fit in one item.
+const ENTRIES_PER_ITEM: usize = 20;
+/// DynamoDB's limit for `BatchWriteItem`.
+const BATCH: usize = 25;
+
+pub struct DynamoStore {
+    client: Client,
+    table: String,
+}
+
+fn failed(error: impl Error + 'static) -> StoreError {
+    StoreError(format!("DynamoDB: {}", describe(&error)))
+}
+
+fn damaged(attribute: &str) -> StoreError {
+    StoreError(format!("DynamoDB: an item has no valid `{attribute}`"))
+}
+
+fn text(value: impl ToString) -> Attribute {
+    Attribute::S(value.to_string())
+}
+
+fn binary(bytes: &[u8]) -> Attribute {
+    Attribute::B(bytes.to_vec().into())
+}
+
+fn keyed(pk: &str, sk: &str) -> Item {
+    Item::from([("pk".into(), text(pk)), ("sk".into(), text(sk))])
+}
+
+fn holding(pk: &str, sk: &str, attribute: &str, value: Attribute) -> Item {
+    keyed(pk, sk).into_iter().chain([(attribute.into(), value)]).collect()
+}
+
+fn take_text(item: &mut Item, attribute: &str) -> StoreResult<String> {
+    if let Some(Attribute::S(text)) = item.remove(attribute) { Ok(text) } else { Err(damaged(attribute)) }
+}
+
+fn into_bytes(value: Option<Attribute>) -> StoreResult<Vec<u8>> {
+    if let Some(Attribute::B(blob)) = value { Ok(blob.into_inner()) } else { Err(damaged("b")) }
+}
+
+fn stored(mut item: Item) -> StoreResult<Stored> {
+    let revision = take_text(&mut item, "rev")?.parse().map_err(|_| damaged("rev"))?;
+    Ok(Stored { revision, bytes: into_bytes(item.remove("b"))? })
+}
+
+fn archive_key(key: &str, ledger: Id) -> String {
+    format!("archive#{key}#{ledger}")
+}
+
+fn put(item: Item) -> StoreResult<WriteRequest> {
+    Ok(WriteRequest::builder().put_request(PutRequest::builder().set_item(Some(item)).build().map_err(failed)?).build())
+}
+
+fn delete(key: Item) -> StoreResult<WriteRequest> {
+    Ok(WriteRequest::builder()
+        .delete_request(DeleteRequest::builder().set_key(Some(key)).build().map_err(failed)?)
+        .build())
+}
+
+impl DynamoStore {
+    /// Take `settings` from [`aws::settings`](crate::aws::settings): with the SDK's own retries on, a write that
+    /// landed could be reported as rejected.
+    pub fn new(settings: &SdkConfig, table: &str) -> Self {
+        Self { client: Client::new(settings), table: table.to_owned() }
+    }
+
+    async fn get(&self, key: Item) -> StoreResult<Option<Item>> {
+        let get = self.client.get_item().table_name(&self.table).set_key(Some(key)).consistent_read(true);
+        Ok(get.send().await.map_err(failed)?.item)
+    }
+
+    /// The items of a partition from a sort key on.
+    fn query(&self, pk: &str, from: &str, limit: usize) -> QueryFluentBuilder {
+        (self.client.query().table_name(&self.table).consistent_read(true).limit(limit.clamp(1, 1_000) as i32))
+            .key_condition_expression("pk = :pk AND sk >= :from")
+            .expression_attribute_values(":pk", text(pk))
+            .expression_attribute_values(":from", text(from))
+    }
+
+    async fn write_all(&self, requests: &[WriteRequest]) -> StoreResult<()> {
+        try_join_all(requests.chunks(BATCH).map(|batch| self.write_batch(batch.to_vec()))).await.map(drop)
+    }
+
+    async fn write_batch(&self, mut batch: Vec<WriteRequest>) -> StoreResult<()> {
+        for pause in [10, 40, 160, 0] {
+            let output =
+                self.client.batch_write_item().request_items(&self.table, batch).send().await.map_err(failed)?;
+            batch = output.unprocessed_items.unwrap_or_default().into_values().flatten().collect();
+            if batch.is_empty() {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(pause)).await;
+        }
+        Err(StoreError("DynamoDB: a batch was left partly unprocessed".into()))
+    }
+}
+
+#[async_trait]
+impl Store for DynamoStore {
+    async fn read(&self, key: &str) -> StoreResult<Option<Stored>> {
+        self.get(keyed(key, "record")).await?.map(stored).transpose()
+    }
+
+    async fn write(&self, key: &str, write: &Write) -> Written {
+        let mut item = holding(key, "record", "b", binary(&write.record.bytes));
+        item.insert("rev".into(), text(write.record.revision));
+        item.extend(write.expires.map(|millis| ("ttl".into(), Attribute::N((millis / 1000).to_string()))));
+        item.extend(write.notice.as_ref().map(|notice| ("notice".into(), text(notice))));
+        let put = self.client.put_item().table_name(&self.table).set_item(Some(item));
+        let put = match write.expected {
+            Some(revision) => {
+                put.condition_expression("rev = :rev").expression_attribute_values(":rev", text(revision))
+            }
+            None => put.condition_expression("attribute_not_exists(pk)"),
+        };
+        match put.send().await {
+            Ok(_) => Written::Stored,
+            Err(SdkError::ServiceError(error)) if error.err().is_conditional_check_failed_exception() => {
+                Written::Conflict
+            }
+            // A 400 is DynamoDB's own "no". After a 5xx or a broken connection the write may have landed.
+            Err(error) if error.raw_response().is_some_and(|response| response.status().as_u16() == 400) => {
+                Written::Rejected(failed(error))
+            }
+            Err(error) => Written::Unknown(failed(error)),
+        }
+    }
+
+    async fn list(&self, prefix: &str, from: Option<String>) -> StoreResult<Listing> {
+        let start = from.as_ref().and_then(|from| from.rsplit_once('\0')).map(|(pk, sk)| keyed(pk, sk));
+        let scan = (self.client.scan().table_name(&self.table).consistent_read(true).set_exclusive_start_key(start))
+            .filter_expression("sk = :record AND begins_with(pk, :prefix)")
+            .expression_attribute_values(":record", text("record"))
+            .expression_attribute_values(":prefix", text(prefix));
+        let output = scan.send().await.map_err(failed)?;
+        let records =
+            output.items.into_iter().flatten().map(|mut item| Ok((take_text(&mut item, "pk")?, stored(item)?)));
+        let next = output
+            .last_evaluated_key
+            .map(|mut key| StoreResult::Ok(take_text(&mut key, "pk")? + "\0" + &take_text(&mut key, "sk")?));
+        Ok(Listing { records: records.collect::<StoreResult<_>>()?, next: next.transpose()? })
+    }
+
+    async fn archive(&self, key: &str, ledger: Id, entries: &[Archived]) -> StoreResult<()> {
+        let pk = archive_key(key, ledger);
+        let names =
+            entries.iter().map(|entry| holding(&pk, &format!("name#{}", entry.name), "b", binary(&entry.bytes)));
+        let runs = entries.chunks(ENTRIES_PER_ITEM).map(|run| {
+            let sk = format!("seq#{:020}#{}", run[run.len() - 1].seq.0, run[0].seq);
+            holding(&pk, &sk, "entries", Attribute::L(run.iter().map(|entry| binary(&entry.bytes)).collect()))
+        });
+        self.write_all(&names.chain(runs).map(put).collect::<StoreResult<Vec<_>>>()?).await
+    }
+
+    async fn find(&self, key: &str, ledger: Id, name: &str) -> StoreResult<Option<Vec<u8>>> {
+        let item = self.get(keyed(&archive_key(key, ledger), &format!("name#{name}"))).await?;
+        item.map(|mut item| into_bytes(item.remove("b"))).transpose()
+    }
+
+    async fn page(&self, key: &str, ledger: Id, after: Seq, limit: usize) -> StoreResult<Vec<Vec<u8>>> {
+        // Runs may overlap, when writers that keep different numbers of recent entries race.
+        let (pk, mut found, mut start) = (archive_key(key, ledger), std::collections::BTreeMap::new(), None);
+        let (from, wanted) = (after.0.saturating_add(1), |seq: u64| seq > after.0);
+        loop {
+            let query = self.query(&pk, &format!("seq#{from:020}"), limit.div_ceil(4)).set_exclusive_start_key(start);
+            let QueryOutput { items, last_evaluated_key, .. } = query.send().await.map_err(failed)?;
+            for mut item in items.into_iter().flatten() {
+                let first: u64 = take_text(&mut item, "sk")?
+                    .rsplit('#')
+                    .next()
+                    .and_then(|it| it.parse().ok())
+                    .ok_or_else(|| damaged("sk"))?;
+                let Some(Attribute::L(run)) = item.remove("entries") else { return Err(damaged("entries")) };
+                found.extend((first..).zip(run).filter(|(seq, _)| wanted(*seq)));
+            }
+            start = last_evaluated_key;
+            if start.is_none() || found.keys().zip(from..).take_while(|(seq, next)| *seq == next).count() >= limit {
+                return found.into_values().take(limit).map(|entry| into_bytes(Some(entry))).collect();
+            }
+        }
+    }
+
+    async fn sweep(&self, key: &str, ledger: Id) -> StoreResult<()> {
+        let mut start = None;
+        loop {
+            let query = self.query(&archive_key(key, ledger), "name#", 8 * BATCH).projection_expression("pk, sk");
+            let output = query.set_exclusive_start_key(start).send().await.map_err(failed)?;
+            self.write_all(&output.items.into_iter().flatten().map(delete).collect::<StoreResult<Vec<_>>>()?).await?;
+            start = output.last_evaluated_key;
+            if start.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn shelve(&self, shelf: &str, id: &str, bytes: Option<Vec<u8>>) -> StoreResult<()> {
+        let (pk, sk) = (format!("shelf#{shelf}"), format!("item#{id}"));
+        self.write_batch(vec![
+            bytes.map_or_else(|| delete(keyed(&pk, &sk)), |bytes| put(holding(&pk, &sk, "b", binary(&bytes))))?,
+        ])
+        .await
+    }
+
+    async fn browse(&self, shelf: &str, from: &str, limit: usize) -> StoreResult<Vec<(String, Vec<u8>)>> {
+        let (mut found, mut start) = (Vec::new(), None);
+        loop {
+            let query = self.query(&format!("shelf#{shelf}"), &format!("item#{from}"), limit - found.len());
+            let output = query.set_exclusive_start_key(start).send().await.map_err(failed)?;
+            for mut item in output.items.into_iter().flatten() {
+                found.push((take_text(&mut item, "sk")?.split_off("item#".len()), into_bytes(item.remove("b"))?));
+            }
+            start = output.last_evaluated_key;
+            if start.is_none() || found.len() >= limit {
+                return Ok(found);
+            }
+        }
+    }
+}

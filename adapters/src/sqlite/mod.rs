@@ -1,0 +1,178 @@
+//! One SQLite file. A write is on disk before it is answered, and any number of processes may share the file.
+
+mod worker;
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use grantonce_core::{Archived, Id, Listing, Outbox, Seq, Store, StoreResult, Stored, Write, Written};
+use rusqlite::{Connection, OptionalExtension, Row, params, types::Type};
+
+use self::worker::{Failure, Worker};
+
+pub struct SqliteStore {
+    reader: Worker,
+    writer: Worker,
+}
+
+impl SqliteStore {
+    /// The file and its tables are made on first use.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        Self { reader: Worker::start(path.clone(), false), writer: Worker::start(path, true) }
+    }
+}
+
+fn stored(row: &Row) -> rusqlite::Result<Stored> {
+    let revision = row.get_ref("revision")?.as_str()?.parse();
+    let revision =
+        revision.map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(error)))?;
+    Ok(Stored { revision, bytes: row.get_ref("bytes")?.as_bytes()?.to_vec() })
+}
+
+fn swap(db: &Connection, key: &str, write: &Write) -> rusqlite::Result<Written> {
+    let Write { expected, record: Stored { revision, bytes }, expires, notice } = write;
+    let changed = match expected {
+        None => (db.prepare_cached("INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING")?)
+            .execute(params![key, revision.to_string(), expires, bytes])?,
+        Some(expected) => (db.prepare_cached(
+            "UPDATE records SET revision = ?, expires = ?, bytes = ? WHERE key = ? AND revision = ?",
+        )?)
+        .execute(params![revision.to_string(), expires, bytes, key, expected.to_string()])?,
+    };
+    if let (1, Some(notice)) = (changed, notice) {
+        db.prepare_cached("INSERT INTO outbox (key, notice) VALUES (?, ?)")?.execute([key, notice])?;
+    }
+    Ok(if changed == 1 { Written::Stored } else { Written::Conflict })
+}
+
+fn ledger_key(key: &str, ledger: Id) -> String {
+    format!("{key}#{ledger}")
+}
+
+/// The first text that sorts after everything with this prefix.
+fn past(prefix: &str) -> String {
+    format!("{prefix}{}", char::MAX)
+}
+
+fn clamp(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn read(&self, key: &str) -> StoreResult<Option<Stored>> {
+        let key = key.to_owned();
+        let sql = "SELECT revision, bytes FROM records WHERE key = ?";
+        self.reader.query(move |db| db.prepare_cached(sql)?.query_row([&key], stored).optional()).await
+    }
+
+    async fn write(&self, key: &str, write: &Write) -> Written {
+        let (key, write) = (key.to_owned(), write.clone());
+        match self.writer.call(move |db| swap(db, &key, &write)).await {
+            Ok(written) => written,
+            Err(Failure::Before(error)) => Written::Rejected(error),
+            Err(Failure::During(error)) => Written::Unknown(error),
+        }
+    }
+
+    async fn list(&self, prefix: &str, from: Option<String>) -> StoreResult<Listing> {
+        let range = [from.map_or_else(|| prefix.to_owned(), |last| last + "\0"), past(prefix)];
+        let sql = "SELECT key, revision, bytes FROM records WHERE key >= ? AND key < ? ORDER BY key LIMIT 100";
+        let page = move |db: &Connection| {
+            db.prepare_cached(sql)?.query_map(range.each_ref(), |row| Ok((row.get(0)?, stored(row)?)))?.collect()
+        };
+        let records: Vec<(String, Stored)> = self.reader.query(page).await?;
+        Ok(Listing { next: records.last().map(|(key, _)| key.clone()), records })
+    }
+
+    async fn archive(&self, key: &str, ledger: Id, entries: &[Archived]) -> StoreResult<()> {
+        let (ledger, entries) = (ledger_key(key, ledger), entries.to_vec());
+        let put = move |db: &Connection| {
+            let mut put = db.prepare_cached("INSERT OR REPLACE INTO archive VALUES (?, ?, ?, ?)")?;
+            entries
+                .iter()
+                .try_for_each(|entry| put.execute(params![ledger, entry.seq.0, entry.name, entry.bytes]).map(drop))
+        };
+        self.writer.query(put).await
+    }
+
+    async fn find(&self, key: &str, ledger: Id, name: &str) -> StoreResult<Option<Vec<u8>>> {
+        let wanted = [ledger_key(key, ledger), name.to_owned()];
+        let sql = "SELECT CAST(bytes AS BLOB) FROM archive WHERE ledger = ? AND name = ?";
+        self.reader
+            .query(move |db| db.prepare_cached(sql)?.query_row(wanted.each_ref(), |row| row.get(0)).optional())
+            .await
+    }
+
+    async fn page(&self, key: &str, ledger: Id, after: Seq, limit: usize) -> StoreResult<Vec<Vec<u8>>> {
+        let (ledger, after, limit) = (ledger_key(key, ledger), clamp(after.0), clamp(limit));
+        let sql = "SELECT CAST(bytes AS BLOB) FROM archive WHERE ledger = ? AND seq > ? ORDER BY seq LIMIT ?";
+        self.reader
+            .query(move |db| {
+                db.prepare_cached(sql)?.query_map(params![ledger, after, limit], |row| row.get(0))?.collect()
+            })
+            .await
+    }
+
+    async fn sweep(&self, key: &str, ledger: Id) -> StoreResult<()> {
+        // In slices, so that purchases get their turn at the file.
+        let sql = "DELETE FROM archive WHERE rowid IN (SELECT rowid FROM archive WHERE ledger = ? LIMIT 2000)";
+        loop {
+            let ledger = ledger_key(key, ledger);
+            if self.writer.query(move |db| db.execute(sql, [&ledger])).await? == 0 {
+                break;
+            }
+        }
+        let notices = [key.to_owned(), ledger.to_string()];
+        let tidy = move |db: &Connection| {
+            db.execute("DELETE FROM outbox WHERE key = ? AND instr(notice, ?)", notices.each_ref())?;
+            db.execute("DELETE FROM records WHERE expires < unixepoch() * 1000", [])
+        };
+        self.writer.query(tidy).await?;
+        // The log holds old copies of pages until it is emptied.
+        self.reader.query(|db| db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")).await
+    }
+
+    async fn shelve(&self, shelf: &str, id: &str, bytes: Option<Vec<u8>>) -> StoreResult<()> {
+        let (shelf, id) = (shelf.to_owned(), id.to_owned());
+        let shelve = move |db: &Connection| match &bytes {
+            Some(bytes) => db.execute("INSERT OR REPLACE INTO shelves VALUES (?, ?, ?)", params![shelf, id, bytes]),
+            None => db.execute("DELETE FROM shelves WHERE shelf = ? AND id = ?", [&shelf, &id]),
+        };
+        self.writer.query(shelve).await.map(drop)
+    }
+
+    async fn browse(&self, shelf: &str, from: &str, limit: usize) -> StoreResult<Vec<(String, Vec<u8>)>> {
+        let (shelf, from, limit) = (shelf.to_owned(), from.to_owned(), clamp(limit));
+        let sql = "SELECT id, bytes FROM shelves WHERE shelf = ? AND id >= ? ORDER BY id LIMIT ?";
+        self.reader
+            .query(move |db| {
+                db.prepare_cached(sql)?.query_map(params![shelf, from, limit], |row| row.try_into())?.collect()
+            })
+            .await
+    }
+
+    fn outbox(&self) -> Option<&dyn Outbox> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Outbox for SqliteStore {
+    async fn pending(&self, prefix: &str, after: u64, limit: usize) -> StoreResult<Vec<(u64, String)>> {
+        let (prefix, end, limit) = (prefix.to_owned(), past(prefix), clamp(limit));
+        let sql = "SELECT number, notice FROM outbox WHERE number > ? AND key >= ? AND key < ? ORDER BY number LIMIT ?";
+        self.reader
+            .query(move |db| {
+                db.prepare_cached(sql)?.query_map(params![after, prefix, end, limit], |row| row.try_into())?.collect()
+            })
+            .await
+    }
+
+    async fn clear(&self, prefix: &str, through: u64) -> StoreResult<()> {
+        let (prefix, end) = (prefix.to_owned(), past(prefix));
+        let sql = "DELETE FROM outbox WHERE number <= ? AND key >= ? AND key < ?";
+        self.writer.query(move |db| db.execute(sql, params![through, prefix, end])).await.map(drop)
+    }
+}

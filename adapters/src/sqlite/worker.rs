@@ -1,0 +1,147 @@
+//! A thread that owns one connection. The writer commits all waiting jobs together, so they share one `fsync`.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::mpsc,
+    time::Duration,
+};
+
+use grantonce_core::{StoreError, StoreResult};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use tokio::sync::oneshot;
+
+const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, revision TEXT NOT NULL, expires INTEGER, bytes BLOB NOT NULL);
+    CREATE INDEX IF NOT EXISTS tombstones ON records (expires) WHERE expires IS NOT NULL;
+    CREATE TABLE IF NOT EXISTS archive (
+        ledger TEXT, seq INTEGER, name TEXT NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (ledger, seq));
+    CREATE INDEX IF NOT EXISTS names ON archive (ledger, name);
+    CREATE TABLE IF NOT EXISTS shelves (shelf TEXT, id TEXT, bytes BLOB NOT NULL, PRIMARY KEY (shelf, id));
+    CREATE TABLE IF NOT EXISTS outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, notice TEXT NOT NULL);";
+
+const BATCH: usize = 512;
+
+/// Why a job has no result.
+#[derive(Clone)]
+pub(super) enum Failure {
+    /// Nothing was committed.
+    Before(StoreError),
+    /// The commit itself failed.
+    During(StoreError),
+}
+
+impl From<Failure> for StoreError {
+    fn from(failure: Failure) -> Self {
+        let (Failure::Before(error) | Failure::During(error)) = failure;
+        error
+    }
+}
+
+trait Job: Send {
+    fn run(&mut self, connection: &Connection) -> rusqlite::Result<()>;
+    fn answer(self: Box<Self>, committed: Result<(), Failure>);
+}
+
+struct Call<F, T> {
+    work: F,
+    result: Option<T>,
+    reply: oneshot::Sender<Result<T, Failure>>,
+}
+
+impl<T: Send, F: FnMut(&Connection) -> rusqlite::Result<T> + Send> Job for Call<F, T> {
+    fn run(&mut self, connection: &Connection) -> rusqlite::Result<()> {
+        if !self.reply.is_closed() {
+            self.result = Some((self.work)(connection)?);
+        }
+        Ok(())
+    }
+
+    fn answer(self: Box<Self>, committed: Result<(), Failure>) {
+        let Self { result, reply, .. } = *self;
+        if let Some(answer) = committed.map(|()| result).transpose() {
+            drop(reply.send(answer));
+        }
+    }
+}
+
+pub(super) struct Worker(mpsc::Sender<Box<dyn Job>>);
+
+impl Worker {
+    pub fn start(path: PathBuf, writes: bool) -> Self {
+        let (sender, jobs) = mpsc::channel::<Box<dyn Job>>();
+        std::thread::spawn(move || {
+            let mut connection = None;
+            while let Ok(first) = jobs.recv() {
+                let mut batch: Vec<_> =
+                    [first].into_iter().chain(jobs.try_iter().take(if writes { BATCH } else { 0 })).collect();
+                let committed = run(&path, &mut connection, &mut batch, writes);
+                batch.into_iter().for_each(|job| job.answer(committed.clone()));
+            }
+        });
+        Self(sender)
+    }
+
+    pub async fn call<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let (reply, answer) = oneshot::channel();
+        drop(self.0.send(Box::new(Call { work, result: None, reply })));
+        answer.await.unwrap_or_else(|_| Err(Failure::During(StoreError("the SQLite thread has stopped".into()))))
+    }
+
+    pub async fn query<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> StoreResult<T> {
+        Ok(self.call(work).await?)
+    }
+}
+
+fn run(
+    path: &Path,
+    connection: &mut Option<Connection>,
+    batch: &mut [Box<dyn Job>],
+    writes: bool,
+) -> Result<(), Failure> {
+    let describe = |error: rusqlite::Error| StoreError(format!("SQLite: {error}"));
+    let before = |error| Failure::Before(describe(error));
+    let connection = match connection {
+        Some(connection) => connection,
+        None => connection.insert(connect(path).map_err(before)?),
+    };
+    if !writes {
+        return batch.iter_mut().try_for_each(|job| job.run(connection)).map_err(before);
+    }
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(before)?;
+    batch.iter_mut().try_for_each(|job| job.run(&transaction)).map_err(before)?;
+    transaction.commit().map_err(|error| Failure::During(describe(error)))
+}
+
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    // SQLite's own handler sleeps up to 100 ms, which lets a busy process starve another on the same file.
+    connection.busy_handler(Some(|tries| {
+        std::thread::sleep(Duration::from_micros(500));
+        tries < 2_000
+    }))?;
+    // `secure_delete` is for erasure. `fullfsync` is what makes a commit durable on macOS.
+    let set_up = || {
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;",
+        )?;
+        connection.execute_batch(SCHEMA)
+    };
+    // Switching a new file to WAL skips the busy handler when two connections race to do it.
+    let is_busy = |result: &rusqlite::Result<()>| {
+        result.as_ref().is_err_and(|error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
+    };
+    let mut result = set_up();
+    for _ in 0..3 {
+        if is_busy(&result) {
+            std::thread::sleep(Duration::from_millis(20));
+            result = set_up();
+        }
+    }
+    result.map(|()| connection)
+}

@@ -1,0 +1,228 @@
+//! The commands that act on one player.
+
+use std::{io::IsTerminal, path::PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use futures_util::TryStreamExt;
+use grantonce_core::{Granted, Op, Outcome, PlayerId, Seq};
+use grantonce_webhook::{
+    history::{History, Line},
+    view::GrantedView,
+};
+use serde_json::{Value, json};
+
+use crate::{Context, by_command, output, sheets, transfer::walk};
+
+pub async fn show(context: &Context, player: PlayerId, before: Option<u64>) -> Result<()> {
+    let history = History::read(context.game().await?, player, before).await?;
+    if context.options.json {
+        return output::json(&history);
+    }
+    output::line(format!("Player {player}\nData: {}", history.data))?;
+    if let Some(holder) = &history.holder {
+        output::line(format!("Held by {holder}"))?;
+    }
+    if history.needs_repair {
+        output::line(format!(
+            "The game's cursor is not one of this ledger: run `grantonce redeliver {player} --repair`"
+        ))?;
+    }
+    let deferred = history
+        .deferred
+        .into_iter()
+        .map(|it| ["".into(), it.time, it.name, it.product, format!("deferred: {}", it.message), "".into(), "".into()]);
+    let oldest = history.entries.last().map(|line| line.entry.seq).filter(|_| history.more);
+    let entries = history.entries.into_iter().map(|Line { entry, status, error, .. }| {
+        let what = entry.product.map_or(entry.kind, |product| product.to_string());
+        let status = error.map_or_else(|| status.into(), |error| format!("{status}: {error}"));
+        [
+            entry.seq.to_string(),
+            entry.time,
+            entry.name,
+            what,
+            status,
+            entry.key.unwrap_or_default(),
+            entry.note.unwrap_or_default(),
+        ]
+    });
+    output::table(["SEQ", "TIME", "NAME", "WHAT", "STATUS", "KEY", "NOTE"], deferred.chain(entries))?;
+    oldest.map_or(Ok(()), |seq| output::line(format!("For older entries, add --before {seq}")))
+}
+
+fn print_granted(context: &Context, granted: Granted) -> Result<()> {
+    if context.options.json {
+        return output::json(&GrantedView::from(granted));
+    }
+    let Granted { outcome, entry } = granted;
+    let outcome = if outcome == Outcome::Applied { "Applied" } else { "Already applied" };
+    let early = if entry.kind() == "Commerce.RefundAwaitsGrant" {
+        " That name has not been granted; it will be reversed if it is."
+    } else {
+        ""
+    };
+    output::line(format!("{outcome}: {} is entry {}.{early}", entry.name, entry.seq))
+}
+
+#[derive(Args)]
+pub struct Grant {
+    #[arg(allow_negative_numbers = true, required_unless_present = "csv", requires_all = ["product", "once"])]
+    player: Option<PlayerId>,
+    product: Option<String>,
+    /// A name for this grant, such as a ticket number, so that repeating the command is safe
+    #[arg(long, value_name = "NAME")]
+    once: Option<String>,
+    /// The product's arguments, as JSON
+    #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Value>(text))]
+    args: Option<Value>,
+    /// A sheet with the columns `player` and `product`, and any others as arguments
+    #[arg(long, value_name = "FILE", requires = "batch", conflicts_with_all = ["player", "once", "args"])]
+    csv: Option<PathBuf>,
+    /// A name for the sheet. Running it again under the same name grants nothing twice
+    #[arg(long, value_name = "NAME", requires = "csv")]
+    batch: Option<String>,
+    /// Say what would happen, and grant nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The game's own Luau grants the product
+    #[arg(long)]
+    in_game: bool,
+    #[arg(long)]
+    note: Option<String>,
+}
+
+impl Grant {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let Self { dry_run, in_game, .. } = self;
+        let (game, by) = (context.game().await?, by_command(self.note));
+        if let (Some(path), Some(batch)) = (self.csv, self.batch) {
+            return sheets::grant(
+                context,
+                &path,
+                &batch,
+                grantonce_webhook::sheet::Run { game, dry: dry_run, in_game, by },
+            )
+            .await;
+        }
+        let (Some(player), Some(product), Some(once)) = (self.player, self.product, self.once) else {
+            bail!("give a player, a product and --once")
+        };
+        let op = Op::product(product.as_str()).args(self.args.unwrap_or_default()).once(&once).in_game(in_game).by(by);
+        if !dry_run {
+            return print_granted(context, game.edit(player, op).await?);
+        }
+        match game.preview(player, op).await? {
+            outcome if context.options.json => output::json(&json!({"outcome": outcome, "dry_run": true})),
+            Outcome::Applied => output::line("It would apply. Nothing was granted."),
+            Outcome::Replayed => output::line("It has already been applied."),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Refund {
+    #[arg(allow_negative_numbers = true)]
+    player: PlayerId,
+    /// The name to reverse, such as receipt:<PurchaseId>
+    #[arg(long, value_name = "NAME")]
+    once: String,
+    /// Refund a name that has not been granted, so that it is reversed when it is
+    #[arg(long)]
+    ahead: bool,
+    #[arg(long)]
+    note: Option<String>,
+}
+
+impl Refund {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (game, Self { player, once, .. }) = (context.game().await?, &self);
+        ensure!(
+            self.ahead || game.did_apply(*player, once).await?,
+            "player {player} has no entry named {once}; to refund it before its grant, add --ahead"
+        );
+        print_granted(context, game.refund(*player, once, by_command(self.note.clone())).await?)
+    }
+}
+
+#[derive(Args)]
+pub struct Redeliver {
+    /// With --repair, leave it out to repair every player who needs it
+    #[arg(allow_negative_numbers = true, required_unless_present = "repair")]
+    player: Option<PlayerId>,
+    /// The entry to offer again
+    #[arg(long, required_unless_present = "repair", conflicts_with = "repair")]
+    seq: Option<u64>,
+    /// Let a cursor go on that this ledger never issued
+    #[arg(long)]
+    repair: bool,
+    /// Resume after this seq [default: the last entry that is no newer than the cursor]
+    #[arg(long, value_name = "SEQ", requires_all = ["repair", "player"])]
+    after: Option<u64>,
+    #[arg(long)]
+    note: Option<String>,
+}
+
+impl Redeliver {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let game = context.game().await?;
+        if let (Some(player), Some(seq)) = (self.player, self.seq) {
+            // Each run is a new offer; a profile takes an entry once however often it is offered.
+            let once = format!("{seq}@{}", jiff::Timestamp::now());
+            return print_granted(context, game.redeliver(player, Seq(seq), &once, by_command(self.note)).await?);
+        }
+        let players = match self.player {
+            Some(player) => vec![player],
+            None => {
+                let stuck = walk(game).try_filter_map(async |(_, exported)| {
+                    let record = exported?.record;
+                    let mark = record.ledger.delivered;
+                    Ok((mark.foreign.is_some() && mark.repair.is_none()).then_some(record.player))
+                });
+                stuck.try_collect().await?
+            }
+        };
+        let mut repaired = Vec::new();
+        for player in players {
+            repaired.push((player, game.repair_cursor(player, self.after.map(Seq)).await?));
+        }
+        if context.options.json {
+            return output::json(
+                &repaired.iter().map(|(player, after)| json!({"player": player, "after": after})).collect::<Vec<_>>(),
+            );
+        }
+        output::table(
+            ["PLAYER", "RESUMES AFTER"],
+            repaired.iter().map(|(player, after)| [player.to_string(), after.to_string()]),
+        )?;
+        output::line(format!("Cursors repaired: {}", repaired.len()))
+    }
+}
+
+#[derive(Args)]
+pub struct Erase {
+    #[arg(allow_negative_numbers = true)]
+    player: PlayerId,
+    /// Do not ask first
+    #[arg(long)]
+    yes: bool,
+}
+
+impl Erase {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (game, player) = (context.game().await?.name(), self.player);
+        if !self.yes {
+            ensure!(std::io::stdin().is_terminal(), "an erasure cannot be undone: add --yes");
+            eprint!("Erase player {player} of {game} for good? Type the id again: ");
+            ensure!(
+                std::io::stdin().lines().next().transpose()?.is_some_and(|typed| typed.trim() == player.to_string()),
+                "nothing was erased"
+            );
+        }
+        context.service.erase(game, player).await?;
+        if context.options.json {
+            output::json(&json!({"erased": true}))
+        } else {
+            output::line(format!("Erased player {player} of {game}."))
+        }
+    }
+}

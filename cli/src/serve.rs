@@ -1,0 +1,110 @@
+//! `grantonce serve`: the router on a local port, with the relay and the chores beside it.
+
+use std::{path::Path, pin::pin, sync::Arc, time::Duration};
+
+use anyhow::{Context as _, Result};
+use grantonce_relay::Relay;
+use grantonce_webhook::{Service, config::Storage, logs};
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    server::graceful::GracefulShutdown,
+    service::TowerToHyperService,
+};
+use tokio::net::TcpListener;
+
+use crate::{Context, DEFAULT_CONFIG, Options, keys, output};
+
+/// How long a connection may stay idle, or take over its headers.
+const HEADERS: Duration = Duration::from_secs(30);
+/// Longer than any request takes.
+const DRAIN: Duration = Duration::from_secs(5);
+const CHORES: Duration = Duration::from_secs(300);
+
+pub async fn serve(options: Options, listen: &str) -> Result<()> {
+    let listener = TcpListener::bind(listen)
+        .await
+        .with_context(|| format!("cannot listen on {listen}; choose another address with --listen"))?;
+    let (url, sample) = (format!("http://{}", listener.local_addr()?), Path::new(DEFAULT_CONFIG));
+    let sample_key = (options.config.is_none() && !sample.exists()).then(|| keys::write_sample(sample)).transpose()?;
+    let service = Context::load(options)?.service;
+    service.check_environment().await?;
+    logs::start();
+    start_background(&service).await?;
+
+    let mut stop = pin!(stop_signal()?);
+    output::line(format!("Listening on {url}, with the support page at {url}/console"))?;
+    if let Some(key) = sample_key {
+        let receipt = r#"{"PurchaseId":"first-purchase","PlayerId":7,"ProductId":12345}"#;
+        output::line(format!(
+            "Grant a purchase:\n\ncurl {url}/v1/games/obby/receipts -H 'Authorization: Bearer {key}' -d '{receipt}'\n"
+        ))?;
+    }
+
+    let (router, connections) = (TowerToHyperService::new(grantonce_webhook::router(service)), GracefulShutdown::new());
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEADERS);
+    loop {
+        tokio::select! {
+            () = &mut stop => break,
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) => {
+                    drop(stream.set_nodelay(true));
+                    tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), router.clone())));
+                }
+                // Most likely out of file descriptors, which passes as connections end.
+                Err(error) => {
+                    tracing::warn!(cause = error.to_string(), "a connection was not accepted");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            },
+        }
+    }
+    drop(listener);
+    drop(tokio::time::timeout(DRAIN, connections.shutdown()).await);
+    Ok(())
+}
+
+/// Also builds each game, so that a failed probe stops the start. A store that is down does not.
+async fn start_background(service: &Arc<Service>) -> Result<()> {
+    let relay = Arc::new(Relay::new(service.clone()));
+    for (name, config) in &service.config.games {
+        let (game, relay) = (service.game(name).await.with_context(|| format!("game {name}"))?.clone(), relay.clone());
+        let storage = &service.config.studios[service.studio_of(name)].storage;
+        if *storage == Storage::Memory {
+            tracing::warn!(game = name, "storage is `memory:`, so every purchase is forgotten when this process ends");
+        }
+        match storage {
+            _ if !config.get_ref().events.has_sinks() => {}
+            Storage::DynamoDb(_) => {
+                tracing::warn!(game = name, "its events are sent only by the relay function on the table's stream")
+            }
+            _ => drop(tokio::spawn(async move { relay.drain_outbox(&game).await })),
+        }
+    }
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(CHORES / 10).await;
+            relay.chores().await;
+            tokio::time::sleep(CHORES).await;
+        }
+    });
+    Ok(())
+}
+
+#[cfg(unix)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

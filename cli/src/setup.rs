@@ -1,0 +1,59 @@
+//! `check` and `storage init`.
+
+use anyhow::{Context as _, Result, ensure};
+use grantonce_webhook::config::{Secret, Storage};
+use serde_json::json;
+
+use crate::{Context, output};
+
+pub async fn check(context: &Context) -> Result<()> {
+    let (service, mut results) = (&context.service, Vec::new());
+    for name in context.games() {
+        let tried = async { service.game(name).await?.did_apply(0, "check").await };
+        results.push((format!("game {name}: codec and storage"), tried.await.err().map(|error| error.message)));
+    }
+    for studio in service.config.studios.keys() {
+        let tried = async {
+            let Some(snapshots) = service.snapshots(studio).await? else { return Ok(false) };
+            snapshots.get("check").await?;
+            Ok::<_, grantonce_core::Error>(true)
+        };
+        match tried.await {
+            Ok(false) => {}
+            tried => results.push((format!("studio {studio}: snapshots"), tried.err().map(|error| error.message))),
+        }
+    }
+    for secret in service.config.secrets() {
+        let (Secret::Env(name) | Secret::Ssm(name)) = secret;
+        results.push((format!("secret {name}"), service.secret(secret).await.err().map(|error| error.message)));
+    }
+    if context.options.json {
+        output::json(&results.iter().map(|(what, error)| json!({"check": what, "error": error})).collect::<Vec<_>>())?;
+    } else {
+        output::table(
+            ["CHECK", "RESULT"],
+            results.iter().map(|(what, error)| [what.clone(), error.clone().unwrap_or("ok".into())]),
+        )?;
+    }
+    let failed = results.iter().filter(|(_, error)| error.is_some()).count();
+    ensure!(failed == 0, "{failed} of {} checks failed", results.len());
+    Ok(())
+}
+
+pub async fn init_storage(context: &Context) -> Result<()> {
+    for (name, studio) in &context.service.config.studios {
+        let Storage::DynamoDb(table) = &studio.storage else {
+            output::line(format!("{name}: its storage needs no set-up"))?;
+            continue;
+        };
+        let created = context
+            .service
+            .dynamodb(studio, table)
+            .await
+            .create_table()
+            .await
+            .with_context(|| format!("table {table}"))?;
+        output::line(format!("{name}: {} the table {table}", if created { "created" } else { "found" }))?;
+    }
+    Ok(())
+}

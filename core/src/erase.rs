@@ -1,0 +1,106 @@
+//! Erasure, the one end of "for ever".
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Data, Game, Id, PlayerId, Reason, Record, Result, Version,
+    codec::{seal, unseal},
+    game::Core,
+    limits,
+    visit::Visit,
+};
+
+/// Longer than any write can be in flight.
+const TOMBSTONE_LIFE: Duration = Duration::from_secs(30 * 86_400);
+
+/// How long [`Game::finish_erasures`] leaves for archive writes that were in flight to land.
+pub const SWEEP_AGAIN_AFTER: Duration = Duration::from_secs(15 * 60);
+
+/// Shelved before an erasure starts, so that no crash leaves part of a ledger behind.
+#[derive(Serialize, Deserialize)]
+struct Erasure {
+    player: PlayerId,
+    ledger: Id,
+    at: u64,
+}
+
+impl<D: Data> Game<D> {
+    /// Erases a player's data, history, snapshot and gift links. Their old names can then apply again.
+    pub async fn erase(&self, player: impl Into<PlayerId>) -> Result<()> {
+        let (core, player) = (&self.core, player.into());
+        let erase = async {
+            let mut visit = core.visit(player).await?;
+            let mut record = visit.read().await?;
+            // A blank record gets stored first, so that a first purchase still in flight cannot land afterwards.
+            while visit.revision.is_none() && !visit.write(&mut record).await? {
+                record = visit.read().await?;
+            }
+            let erasure = Erasure { player, ledger: record.ledger.id, at: core.runtime.now() };
+            core.shelve_erasure(&mut visit, erasure.ledger, Some(seal(&erasure))).await?;
+            visit.erase(erasure.ledger).await
+        };
+        core.reported(player, erase.await)
+    }
+
+    /// Completes and sweeps again each erasure at least `age` old, and returns how many. Call it now and then.
+    pub async fn finish_erasures(&self, age: Duration) -> Result<usize> {
+        let (core, mut from, mut finished, mut failure) = (&self.core, String::new(), 0, None);
+        loop {
+            let page = core.store.browse(&core.erasures(), &from, limits::PAGE).await?;
+            let Some((last, _)) = page.last() else { return failure.map_or(Ok(finished), Err) };
+            from = format!("{last}+");
+            for (_, bytes) in &page {
+                let erasure: Erasure = unseal(bytes).map_err(|why| Reason::Unavailable.because(why))?;
+                if core.runtime.now().abs_diff(erasure.at) >= age.as_millis() as u64 {
+                    match core.reported(erasure.player, core.finish(&erasure).await) {
+                        Ok(()) => finished += 1,
+                        Err(error) => failure = Some(error),
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Core {
+    fn erasures(&self) -> String {
+        format!("erasures:{}", self.name)
+    }
+
+    async fn shelve_erasure(&self, visit: &mut Visit<'_>, ledger: Id, bytes: Option<Vec<u8>>) -> Result<()> {
+        let (shelf, id) = (self.erasures(), ledger.to_string());
+        visit.call(|| self.store.shelve(&shelf, &id, bytes.clone())).await
+    }
+
+    async fn finish(&self, erasure: &Erasure) -> Result<()> {
+        let mut visit = self.visit(erasure.player).await?;
+        visit.erase(erasure.ledger).await?;
+        self.shelve_erasure(&mut visit, erasure.ledger, None).await
+    }
+}
+
+impl Visit<'_> {
+    async fn erase(&mut self, ledger: Id) -> Result<()> {
+        let (core, key) = (self.core, self.key.clone());
+        let mut record = self.read().await?;
+        while record.ledger.id == ledger {
+            while let Some((link, _)) = self.links(Id(0), 1).await?.pop() {
+                self.unlink(link).await?;
+            }
+            let mut tombstone = Record::new(self.player, core.new_id(), core.rules.schema.initial.clone());
+            tombstone.erased = [ledger].into_iter().chain(record.erased).take(4).collect();
+            tombstone.expires = Some(core.runtime.now() + TOMBSTONE_LIFE.as_millis() as u64);
+            record = if self.write(&mut tombstone).await? { tombstone } else { self.read().await? };
+        }
+        // Only now is the id dead, and its archive no longer proof of anything.
+        self.call(|| core.store.sweep(&key, ledger)).await?;
+        if let (Some(snapshots), None, Some(revision)) = (&core.snapshots, &record.lease, self.revision) {
+            // An empty snapshot of a later version also stops the old holder from writing a new one.
+            let version = Version { epoch: revision.count, count: 0 };
+            self.call(|| snapshots.put(&key, version, &[], TOMBSTONE_LIFE)).await?;
+        }
+        Ok(())
+    }
+}

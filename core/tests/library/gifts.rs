@@ -1,0 +1,105 @@
+use crate::shop::*;
+
+pub const FRIEND: PlayerId = PlayerId(8);
+
+pub async fn intend(game: &Game<Wallet>, to: PlayerId, link: u64) {
+    game.intend_gift(P, to, Id(link), Op::product("gift")).await.unwrap();
+}
+
+pub async fn buy_gift(game: &Game<Wallet>, id: &str) -> Result<Outcome, Reason> {
+    outcome(game.process_receipt(&Receipt::new(P, "gift", id)).await.into_result())
+}
+
+async fn coins(game: &Game<Wallet>) -> [i64; 3] {
+    [game.data(7).await.unwrap().coins, game.data(8).await.unwrap().coins, game.data(9).await.unwrap().coins]
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gift_reaches_its_recipient_once_and_with_no_intent_the_buyer_gets_it() {
+    let (_, game) = open_shop();
+    intend(&game, FRIEND, 1).await;
+    intend(&game, FRIEND, 1).await;
+    assert_eq!([buy_gift(&game, "a").await, buy_gift(&game, "a").await], [APPLIED, REPLAYED]);
+    intend(&game, FRIEND, 1).await;
+    assert_eq!(coins(&game).await, [0, 100, 0]);
+    assert_eq!((buy_gift(&game, "b").await, coins(&game).await), (APPLIED, [100, 100, 0]));
+    assert_eq!(game.gift_partner(FRIEND, Gift::Received(Id(1))).await, Ok(Some(P)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gift_is_acknowledged_only_after_both_writes() {
+    let (shop, game) = open_shop();
+    intend(&game, FRIEND, 1).await;
+    // A server that does not know what the gift holds can make only the buyer's write.
+    let behind =
+        shop.bare().listed("gift", Product { gives: Some(COINS.into()), ..Product::default() }).build().unwrap();
+    assert_eq!(buy_gift(&behind, "a").await, Err(Reason::UnknownProduct));
+    assert_eq!(game.has_gift_arrived(P, Id(1)).await, Ok(false));
+    assert_eq!(game.audit(&game.record(P).await.unwrap(), |_| ()).await.unwrap()[0].kind, "gift");
+    shop.store.fault(Fault::Fail, 5);
+    assert_eq!(buy_gift(&game, "a").await, Err(Reason::Unresolved));
+    assert_eq!((buy_gift(&game, "a").await, coins(&game).await), (REPLAYED, [0, 100, 0]));
+    assert_eq!(game.has_gift_arrived(P, Id(1)).await, Ok(true));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dismissed_prompt_does_not_capture_the_next_gift() {
+    let (_, game) = open_shop();
+    intend(&game, FRIEND, 1).await;
+    intend(&game, PlayerId(9), 2).await;
+    intend(&game, FRIEND, 3).await;
+    game.cancel_gift(P, Id(3)).await.unwrap();
+    buy_gift(&game, "a").await.unwrap();
+    game.cancel_gift(P, Id(2)).await.unwrap();
+    assert_eq!(coins(&game).await, [0, 0, 100]);
+    assert_eq!(game.gift_links(P).await, Ok(vec![(Id(1), FRIEND), (Id(2), PlayerId(9))]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_prompted_purchase_of_that_product_claims_an_intent() {
+    let (_, game) = open_shop();
+    intend(&game, FRIEND, 1).await;
+    let mut from_the_website = Receipt::new(P, "gift", "a");
+    from_the_website.details.channel = Some("ExperienceDetailsPage".into());
+    game.process_receipt(&from_the_website).await.into_result().unwrap();
+    game.edit(P, Op::product("gift")).await.unwrap();
+    buy(&game, "b").await.unwrap();
+    assert_eq!(coins(&game).await, [300, 0, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn intents_are_bounded() {
+    let (_, game) = open_shop();
+    for link in 0..20 {
+        intend(&game, FRIEND, link).await;
+    }
+    assert_eq!((game.record(P).await.unwrap().intents.len(), game.gift_links(FRIEND).await.unwrap().len()), (8, 8));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gift_that_the_recipient_cannot_take_is_refused_before_the_prompt() {
+    let (_, game) = open_shop();
+    game.edit(FRIEND, Op::product("vip")).await.unwrap();
+    assert_eq!(
+        reason(game.intend_gift(P, FRIEND, Id(1), Op::product(99).gives(Some("vip".into()))).await),
+        Reason::Refused
+    );
+    assert_eq!(reason(game.intend_gift(P, FRIEND, Id(1), Op::product(COINS)).await), Reason::UnknownProduct);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refunded_gift_is_taken_from_its_recipient_in_either_order() {
+    for refund_first in [false, true] {
+        let (_, game) = open_shop();
+        buy(&game, "own").await.unwrap();
+        intend(&game, FRIEND, 1).await;
+        if !refund_first {
+            buy_gift(&game, "a").await.unwrap();
+        }
+        game.refund(P, "receipt:a", By::default()).await.unwrap();
+        if refund_first {
+            buy_gift(&game, "a").await.unwrap();
+        }
+        assert_eq!(coins(&game).await, [100, 0, 0]);
+    }
+}

@@ -1,0 +1,113 @@
+use crate::shop::*;
+
+async fn refund<D: Data>(game: &Game<D>, name: &str) -> Result<Outcome, Reason> {
+    outcome(game.refund(P, name, By::default()).await)
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_spend_a_refund_follows_its_policy() {
+    for (policy, spent, left) in [
+        (RefundPolicy::Record, 70, 30),
+        (RefundPolicy::Clamp, 70, 0),
+        (RefundPolicy::Clamp, 100, 0),
+        (RefundPolicy::Debt, 70, -70),
+    ] {
+        let shop = Shop::default();
+        let game = shop.builder().refund_of(COINS, policy).build().unwrap();
+        buy(&game, "a").await.unwrap();
+        game.edit(P, Op::effects([Effect::subtract("coins", spent)])).await.unwrap();
+        assert_eq!([refund(&game, "receipt:a").await, refund(&game, "receipt:a").await], [APPLIED, REPLAYED]);
+        assert_eq!((buy(&game, "a").await, shop.coins().await), (REPLAYED, left));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_player_buys_two_and_refunds_one_which_is_archived() {
+    let (shop, game) = open_shop();
+    buy_many(&game, 0..12).await;
+    shop.store.fault(Fault::LoseReply, 1);
+    assert_eq!((refund(&game, "receipt:n0").await, shop.coins().await), (APPLIED, 1_100));
+    let (record, entries) = (game.record(P).await.unwrap(), game.entries(P, Seq(0), 2).await.unwrap().entries);
+    assert_eq!(
+        [game.is_refunded(&record, &entries[0]).await, game.is_refunded(&record, &entries[1]).await],
+        [Ok(true), Ok(false)]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refund_before_its_grant_ends_as_grant_then_refund() {
+    let (shop, game) = open_shop();
+    buy(&game, "kept").await.unwrap();
+    assert_eq!((refund(&game, "receipt:a").await, shop.coins().await), (APPLIED, 100));
+    assert_eq!(
+        [buy(&game, "a").await, buy(&game, "a").await, refund(&game, "receipt:a").await],
+        [APPLIED, REPLAYED, REPLAYED]
+    );
+    assert_eq!(shop.coins().await, 100);
+    let kinds: Vec<_> = shop.events().await.iter().map(|event| event.entry.kind().to_owned()).collect();
+    assert_eq!(kinds[1..], ["Commerce.RefundAwaitsGrant", "Commerce.PurchaseGranted", "Commerce.Refunded"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_early_refund_meets_a_grant_made_in_a_session() {
+    let (shop, game) = open_shop();
+    let session = game.open(P, "a").await.unwrap();
+    session.apply(receipt("a").op()).await.unwrap();
+    refund(&game, "receipt:a").await.unwrap();
+    session.flush().await.unwrap();
+    assert_eq!((session.data().unwrap().coins, shop.coins().await), (0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn early_refunds_are_bounded() {
+    let (_, game) = open_shop();
+    for id in 0..limits::EARLY_REFUNDS {
+        assert_eq!(refund(&game, &id.to_string()).await, APPLIED);
+    }
+    assert_eq!(refund(&game, "one more").await, Err(Reason::Refused));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refund_reverses_what_the_entry_did_and_not_what_the_product_does_now() {
+    let (shop, game) = open_shop();
+    game.edit(P, Op::product("gems").args(json!({"amount": 500}))).await.unwrap();
+    buy(&game, "a").await.unwrap();
+    let changed =
+        shop.bare().product(COINS, |wallet, _| wallet.coins += 300).refund(RefundPolicy::Debt).build().unwrap();
+    assert_eq!((refund(&changed, "receipt:a").await, shop.coins().await), (APPLIED, 500));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refund_leaves_what_has_changed_since() {
+    let game = Shop::default().json().refund(RefundPolicy::Clamp).build().unwrap();
+    let bundle = json!([{"set": "profile.title", "value": "Duke"}, {"append": "items", "value": {"level": 1}}, {"unlock": "vip"}]);
+    game.edit(P, effects(bundle).once("a")).await.unwrap();
+    game.edit(
+        P,
+        effects(json!([{"set": "profile.title", "value": "King"}, {"set": "items", "value": [{"level": 2}]}])),
+    )
+    .await
+    .unwrap();
+    refund(&game, "a").await.unwrap();
+    assert_eq!(game.data(P).await.unwrap(), json!({"coins": 0, "items": [{"level": 2}], "profile": {"title": "King"}}));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refund_of_an_owed_entry_waits_behind_it() {
+    for refund_after_the_save in [false, true] {
+        let (_, game) = open_shop();
+        let session = game.open(P, "a").await.unwrap();
+        session.change(|wallet| wallet.items = vec!["sword".into(), "bow".into()]).unwrap();
+        game.edit(P, Op::product(SWORD).once("a")).await.unwrap();
+        if refund_after_the_save {
+            session.flush().await.unwrap();
+        }
+        refund(&game, "a").await.unwrap();
+        session.flush().await.unwrap();
+        assert_eq!(session.data().unwrap().items, ["sword", "bow"], "the player's own sword stays");
+        session.change(|wallet| wallet.items.pop()).unwrap();
+        session.close().await.unwrap();
+        let record = game.record(P).await.unwrap();
+        assert_eq!((&record.data["items"], record.owed.len()), (&json!(["sword"]), 0));
+    }
+}

@@ -1,0 +1,29 @@
+//! The grantonce service: its config, and the one HTTP router that the Lambda function and `grantonce serve` both run.
+
+mod auth;
+pub mod config;
+pub mod history;
+mod http;
+pub mod lambda;
+pub mod logs;
+pub mod roblox;
+mod routes;
+mod secrets;
+mod service;
+pub mod sheet;
+pub mod view;
+
+pub use routes::{openapi, router};
+pub use secrets::sha256;
+pub use service::Service;
+
+/// Reads a file that a person saved: UTF-8, or UTF-16 with its byte-order mark.
+fn text(bytes: &[u8]) -> Result<std::borrow::Cow<'_, str>, String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (text, _, true) => {
+            let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)).unwrap_or(0) + 1;
+            Err(format!("line {line} is not UTF-8 text: save the file as UTF-8 (in Excel, \"CSV UTF-8\")"))
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Roblox's webhooks, and those that were kept.
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::{FromRequest, Request, State},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{
+    Service,
+    auth::{Caller, SUPPORT},
+    http::{Answer, Body, Params, Problem, Raw, path_param},
+    roblox::{Kept, signature},
+};
+
+/// A notification is a few hundred bytes, and a kept one must fit in one item.
+const NOTIFICATION_BYTES: usize = 64 << 10;
+
+#[derive(Serialize, ToSchema)]
+pub struct Handled {
+    /// Why the notification was kept; absent if it has been acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kept: Option<String>,
+}
+
+/// Takes a notification signed in the `roblox-signature` header. 200 means that it is stored.
+#[utoipa::path(post, path = "/v1/studios/{studio}/webhooks/roblox", request_body = Object, responses((status = OK, body = Handled)))]
+pub async fn receive(State(service): State<Arc<Service>>, request: Request) -> Answer<Handled> {
+    let (mut parts, body) = request.into_parts();
+    let name = path_param(&mut parts, "studio").await?;
+    let studio = service.config.studios.get(&name).ok_or_else(|| Problem::not_found("there is no such studio"))?;
+    let header = parts.headers.get("roblox-signature").and_then(|header| header.to_str().ok()).unwrap_or_default();
+    let signed = signature::parse(header, jiff::Timestamp::now().as_second()).map_err(Problem::unauthorized)?;
+    let Raw(body) = Raw::<NOTIFICATION_BYTES>::from_request(Request::from_parts(parts, body), &()).await?;
+    let mut unreadable = None;
+    for secret in &studio.webhook_secrets {
+        match service.secret(secret).await {
+            Ok(secret) if signed.verifies(&secret, &body) => {
+                return Ok(Json(Handled { kept: service.receive(&name, &body).await? }));
+            }
+            Ok(_) => {}
+            Err(error) => unreadable = Some(error),
+        }
+    }
+    Err(unreadable.map_or_else(
+        || Problem::unauthorized("the signature matches none of the studio's `webhook_secrets`"),
+        Problem::secret_unreadable,
+    ))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct From {
+    /// The `next` of the page before.
+    from: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct KeptPage {
+    kept: Vec<Kept>,
+    next: Option<String>,
+}
+
+/// The studio's kept notifications that name this game, or no game.
+#[utoipa::path(get, path = "/webhooks", params(From), responses((status = OK, body = KeptPage)))]
+pub async fn kept(
+    State(service): State<Arc<Service>>,
+    caller: Caller<SUPPORT>,
+    Params(page): Params<From>,
+) -> Answer<KeptPage> {
+    let game = caller.game.name();
+    let (mut kept, next) = service.kept(service.studio_of(game), &page.from.unwrap_or_default()).await?;
+    kept.retain(|kept| kept.concerns(game));
+    Ok(Json(KeptPage { kept, next }))
+}
+
+#[derive(Deserialize, ToSchema, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Which {
+    /// The `id` of a kept notification.
+    kept: String,
+}
+
+async fn find(service: &Service, game: &str, which: Which) -> Result<Kept, Problem> {
+    let (page, _) = service.kept(service.studio_of(game), &which.kept).await?;
+    page.into_iter()
+        .find(|kept| kept.id == which.kept && kept.concerns(game))
+        .ok_or_else(|| Problem::not_found("no such notification is kept"))
+}
+
+/// Acts on a kept notification again.
+#[utoipa::path(post, path = "/webhooks/kept", request_body = Which, responses((status = OK, body = Handled)))]
+pub async fn run_again(
+    State(service): State<Arc<Service>>,
+    caller: Caller<SUPPORT>,
+    Body(which): Body<Which>,
+) -> Answer<Handled> {
+    let game = caller.game.name();
+    Ok(Json(Handled { kept: service.run(service.studio_of(game), find(&service, game, which).await?).await? }))
+}
+
+/// Drops a kept notification without acting on it.
+#[utoipa::path(delete, path = "/webhooks/kept", params(Which), responses((status = OK, body = Object)))]
+pub async fn dismiss(
+    State(service): State<Arc<Service>>,
+    caller: Caller<SUPPORT>,
+    Params(which): Params<Which>,
+) -> Answer<Value> {
+    let game = caller.game.name();
+    service.dismiss(service.studio_of(game), &find(&service, game, which).await?).await?;
+    Ok(Json(json!({"dismissed": true})))
+}

@@ -1,0 +1,107 @@
+//! The studios and games of a config. Each is set up on first use, so a cold start pays only for what it serves.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use grantonce_adapters::{
+    DynamoStore, MemorySnapshots, MemoryStore, RedisSnapshots, SqliteStore,
+    aws::{self, SdkConfig},
+    system,
+};
+use grantonce_core::{Game, Reason, Result, Snapshots, Store};
+use tokio::sync::OnceCell;
+
+use crate::{
+    config::{Config, GameConfig, SnapshotStore, Storage, Studio},
+    secrets::Parameters,
+};
+
+pub struct Service {
+    pub config: Config,
+    pub(crate) parameters: Parameters,
+    aws: OnceCell<SdkConfig>,
+    stores: BTreeMap<String, OnceCell<Arc<dyn Store>>>,
+    snapshots: BTreeMap<String, OnceCell<Arc<dyn Snapshots>>>,
+    games: BTreeMap<String, OnceCell<Game>>,
+}
+
+fn cells<'a, T>(names: impl Iterator<Item = &'a String>) -> BTreeMap<String, OnceCell<T>> {
+    names.map(|name| (name.clone(), OnceCell::new())).collect()
+}
+
+impl Service {
+    pub fn new(config: Config) -> Arc<Self> {
+        let (stores, snapshots, games) =
+            (cells(config.studios.keys()), cells(config.studios.keys()), cells(config.games.keys()));
+        Arc::new(Self { parameters: Parameters::of(&config), aws: OnceCell::new(), stores, snapshots, games, config })
+    }
+
+    pub async fn aws(&self) -> &SdkConfig {
+        self.aws.get_or_init(aws::settings).await
+    }
+
+    pub async fn game(&self, name: &str) -> Result<&Game> {
+        let config = self
+            .config
+            .game(name)
+            .ok_or_else(|| Reason::Invalid.because(format!("the config has no game {name:?}")))?;
+        self.games[name].get_or_try_init(|| Box::pin(self.build(name, config))).await
+    }
+
+    /// The studio of a game in the config.
+    pub fn studio_of(&self, game: &str) -> &str {
+        self.config.games[game].get_ref().studio.get_ref()
+    }
+
+    pub fn products(&self, game: &str) -> Vec<String> {
+        self.config.game(game).into_iter().flat_map(|game| game.products.keys().cloned()).collect()
+    }
+
+    /// The store of a studio in the config.
+    pub async fn store(&self, name: &str) -> &Arc<dyn Store> {
+        let studio = &self.config.studios[name];
+        let open = || async {
+            match &studio.storage {
+                Storage::Sqlite(path) => Arc::new(SqliteStore::new(self.config.folder.join(path))) as Arc<dyn Store>,
+                Storage::DynamoDb(table) => Arc::new(self.dynamodb(studio, table).await),
+                Storage::Memory => Arc::new(MemoryStore::default()),
+            }
+        };
+        self.stores[name].get_or_init(open).await
+    }
+
+    pub async fn dynamodb(&self, studio: &Studio, table: &str) -> DynamoStore {
+        DynamoStore::new(&aws::elsewhere(self.aws().await, studio.region.clone(), studio.role.clone()).await, table)
+    }
+
+    /// The snapshot store of a studio in the config, if it has one.
+    pub async fn snapshots(&self, name: &str) -> Result<Option<&Arc<dyn Snapshots>>> {
+        let Some(setting) = &self.config.studios[name].snapshots else { return Ok(None) };
+        let open = || async {
+            Ok(match setting {
+                SnapshotStore::Memory => Arc::new(MemorySnapshots::default()) as Arc<dyn Snapshots>,
+                SnapshotStore::Redis(url) => Arc::new(RedisSnapshots::new(url)?),
+                SnapshotStore::RedisAt(secret) => Arc::new(RedisSnapshots::new(&self.secret(secret).await?)?),
+            })
+        };
+        self.snapshots[name].get_or_try_init(open).await.map(Some)
+    }
+
+    async fn build(&self, name: &str, config: &GameConfig) -> Result<Game> {
+        let studio = config.studio.get_ref();
+        let mut game = Game::with_defaults(name, self.store(studio).await.clone(), system(), config.defaults.clone())
+            .codec(config.codec)
+            .refund(config.refund)
+            .durable_events(config.events.has_sinks());
+        if let Some(recent) = &config.recent {
+            game = game.recent(*recent.get_ref());
+        }
+        if let Some(snapshots) = self.snapshots(studio).await? {
+            game = game.snapshots(snapshots.clone());
+        }
+        config
+            .products
+            .iter()
+            .fold(game, |game, (id, product)| game.listed(id.as_str(), product.get_ref().clone()))
+            .build()
+    }
+}

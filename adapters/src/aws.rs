@@ -4,22 +4,25 @@ use std::{error::Error, time::Duration};
 
 pub use aws_config::SdkConfig;
 use aws_config::{Region, retry::RetryConfig, sts::AssumeRoleProvider, timeout::TimeoutConfig};
-use aws_sdk_dynamodb::config::SharedCredentialsProvider;
+use aws_sdk_dynamodb::config::{SharedCredentialsProvider, SharedHttpClient};
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
 
 /// The SDK's retries are off: it would repeat a write that may have landed and report only the last attempt.
 /// The core retries instead.
 pub async fn settings() -> SdkConfig {
-    let http = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring)).build_https();
     let timeouts = TimeoutConfig::builder()
         .connect_timeout(Duration::from_secs(1))
         .operation_timeout(Duration::from_millis(1_500));
     aws_config::from_env()
-        .http_client(http)
+        .http_client(http_client())
         .retry_config(RetryConfig::disabled())
         .timeout_config(timeouts.build())
         .load()
         .await
+}
+
+pub fn http_client() -> SharedHttpClient {
+    aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring)).build_https()
 }
 
 /// The same settings for another Region, or through a role in another account.

@@ -87,7 +87,7 @@ pub(crate) fn refund(
 }
 
 fn reversal_of(rules: &Rules, target: &Entry, draft: Entry) -> Entry {
-    Entry { target: Some(target.as_target(rules.refund_policy(target))), ..draft }
+    Entry { target: Some(target.as_target(rules.refund_policy(target))), in_game: target.in_game, ..draft }
 }
 
 fn undo(rules: &Rules, record: &mut Record, reversal: &Entry) -> Result<Vec<Change>, String> {

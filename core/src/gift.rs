@@ -28,11 +28,9 @@ impl<D: Data> Game<D> {
             let mut visit = self.core.visit(buyer).await?;
             loop {
                 let mut record = visit.read().await?;
-                let was_open = record.intents.extract_if(.., |intent| intent.link == link).count() > 0;
-                if was_open && visit.write(&mut record).await? {
-                    return visit.unlink(link).await;
-                } else if !was_open && visit.settle(&mut record).await? {
-                    return Ok(());
+                let was = record.intents.extract_if(.., |intent| intent.link == link).last();
+                if visit.store_intent(&mut record, Intent { link, product: None }).await? {
+                    return visit.drop_intent(was).await;
                 }
             }
         };
@@ -73,10 +71,8 @@ impl Core {
             if claimed || record.intents.iter().any(|intent| intent.link == link) {
                 return Ok(());
             }
-            record.intents.push(Intent { link, product: product.clone() });
-            let dropped = (record.intents.len() > limits::INTENTS).then(|| record.intents.remove(0));
-            if visit.write(&mut record).await? {
-                return if let Some(intent) = dropped { visit.unlink(intent.link).await } else { Ok(()) };
+            if visit.store_intent(&mut record, Intent { link, product: Some(product.clone()) }).await? {
+                return Ok(());
             }
         }
     }
@@ -105,13 +101,25 @@ fn received(bought: &Entry, link: Id) -> Option<Entry> {
 }
 
 impl Visit<'_> {
+    /// False if the record has moved.
+    async fn store_intent(&mut self, record: &mut Record, intent: Intent) -> Result<bool> {
+        record.intents.push(intent);
+        let crowded_out = (record.intents.len() > limits::INTENTS).then(|| record.intents.remove(0));
+        if self.write(record).await? { self.drop_intent(crowded_out).await.map(|()| true) } else { Ok(false) }
+    }
+
+    /// Only an intent that was still open is known to have no entry that needs its link.
+    async fn drop_intent(&mut self, intent: Option<Intent>) -> Result<()> {
+        if let Some(Intent { link, product: Some(_) }) = intent { self.unlink(link).await } else { Ok(()) }
+    }
+
     /// Claims the newest intent for a gift's receipt: an older one is likelier to be left from a dismissed prompt.
     pub async fn bind_gift(&mut self, record: &mut Record, draft: &Entry) -> Result<Option<Entry>> {
         let prompted = draft
             .receipt
             .as_ref()
             .is_some_and(|receipt| receipt.channel.as_deref().is_none_or(|it| it == "InExperience"));
-        let intent = record.intents.iter().rposition(|intent| Some(&intent.product) == draft.product());
+        let intent = record.intents.iter().rposition(|intent| intent.product.as_ref() == draft.product());
         let Some(index) = intent.filter(|_| prompted && draft.gives.is_some()) else { return Ok(None) };
         let link = record.intents.remove(index).link;
         Ok(self.linked(link).await?.map(|_| Entry { gift: Some(Gift::Sent(link)), ..draft.clone() }))

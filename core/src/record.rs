@@ -127,7 +127,8 @@ pub struct Deferred {
 #[serde(deny_unknown_fields)]
 pub struct Intent {
     pub link: Id,
-    pub product: ProductId,
+    /// None once it is withdrawn, so that a delayed request cannot store it again.
+    pub product: Option<ProductId>,
 }
 
 impl Record {

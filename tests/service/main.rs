@@ -1,1 +1,16 @@
+//! The built binaries, against real storage. A test that starts with `row_N` proves that row of the behaviour table
+//! in `docs/guarantees.md`.
 
+mod adapters;
+mod bad_input;
+mod commands;
+mod config;
+mod events;
+mod faults;
+mod lambda;
+mod rows;
+mod serve;
+mod sessions;
+mod sheets;
+mod transfer;
+mod webhooks;

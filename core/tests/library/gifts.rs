@@ -49,10 +49,13 @@ async fn a_dismissed_prompt_does_not_capture_the_next_gift() {
     intend(&game, PlayerId(9), 2).await;
     intend(&game, FRIEND, 3).await;
     game.cancel_gift(P, Id(3)).await.unwrap();
+    // This request was delayed, and its withdrawal overtook it.
+    game.cancel_gift(P, Id(4)).await.unwrap();
+    intend(&game, FRIEND, 4).await;
     buy_gift(&game, "a").await.unwrap();
     game.cancel_gift(P, Id(2)).await.unwrap();
     assert_eq!(coins(&game).await, [0, 0, 100]);
-    assert_eq!(game.gift_links(P).await, Ok(vec![(Id(1), FRIEND), (Id(2), PlayerId(9))]));
+    assert_eq!(game.gift_links(P).await, Ok(vec![(Id(1), FRIEND), (Id(2), PlayerId(9)), (Id(4), FRIEND)]));
 }
 
 #[tokio::test(start_paused = true)]

@@ -7,7 +7,7 @@ use grantonce_adapters::{
     aws::{self, SdkConfig},
     system,
 };
-use grantonce_core::{Game, Reason, Result, Snapshots, Store};
+use grantonce_core::{Encoding, Game, Reason, Result, Snapshots, Store};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -88,8 +88,10 @@ impl Service {
 
     async fn build(&self, name: &str, config: &GameConfig) -> Result<Game> {
         let studio = config.studio.get_ref();
+        // DynamoDB charges every write by the kilobyte.
+        let is_metered = matches!(self.config.studios[studio].storage, Storage::DynamoDb(_));
         let mut game = Game::with_defaults(name, self.store(studio).await.clone(), system(), config.defaults.clone())
-            .codec(config.codec)
+            .codec(config.codec.unwrap_or(if is_metered { Encoding::Zstd } else { Encoding::Json }))
             .refund(config.refund)
             .durable_events(config.events.has_sinks());
         if let Some(recent) = &config.recent {

@@ -71,8 +71,7 @@ pub struct GameConfig {
     pub start_place_id: Option<i64>,
     #[serde(default)]
     pub defaults: Map<String, Value>,
-    #[serde(default)]
-    pub codec: Encoding,
+    pub codec: Option<Encoding>,
     pub recent: Option<Spanned<usize>>,
     #[serde(default)]
     pub refund: RefundPolicy,

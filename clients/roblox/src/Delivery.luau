@@ -1,0 +1,205 @@
+--!strict
+-- Entries into the data. A handler runs and the state moves with no yield between, so a save holds both or neither.
+
+local Handler = require(script.Parent.Handler)
+local Legacy = require(script.Parent.Legacy)
+local Saves = require(script.Parent.Saves)
+local Signal = require(script.Parent.Signal)
+local State = require(script.Parent.State)
+local Types = require(script.Parent.Types)
+
+local Delivery = {}
+
+function Delivery.knows(context: Types.Context, held: Types.Held, name: string): boolean
+	return State.has(held.state, name) or Legacy.has(context, held, name)
+end
+
+function Delivery.note(context: Types.Context, held: Types.Held, name: string)
+	State.see(context, held.state, name)
+	Legacy.add(context, held, name)
+	held.presence.changes += 1
+end
+
+-- The entry that a handler sees: a refund or a redelivery shows the product of the entry that it is about.
+local function forHandler(entry: Types.Entry): Types.Entry
+	local shown, target = table.clone(entry), entry.target
+	if target then
+		shown.grants, shown.args = target.grants, target.args
+	end
+	return shown
+end
+
+local function originOf(entry: Types.Entry): number
+	return if entry.target then entry.target.seq else entry.seq
+end
+
+-- Tells the game and the service, once a saved copy has the entry.
+local function announce(context: Types.Context, held: Types.Held, entry: Types.Entry)
+	local presence, repairs, name = held.presence, held.state.repairs, State.nameOf(entry)
+	task.defer(function()
+		local saved = Saves.confirm(context, presence, function(state: Types.State): boolean
+			return State.has(state, name) or (entry.seq > 0 and State.passed(state, entry, repairs))
+		end)
+		if saved and entry.refunds == nil then
+			context.granted.fire(presence.player, entry)
+		end
+		context.wake(presence)
+	end)
+end
+
+-- Runs an entry's handler, if it has one. Returns why it failed, or nil. `again` means after a rollback.
+function Delivery.handle(context: Types.Context, held: Types.Held, entry: Types.Entry, again: boolean): string?
+	local shown = forHandler(entry)
+	local product: Types.Product? = context.products[shown.grants or ""]
+	if product == nil then
+		return if entry.in_game and shown.grants then "no handler is registered" else nil
+	end
+	local handler: any = if entry.refunds then product.revoke else product.grant
+	local subject: any = held.data
+	if entry.refunds == nil and product.transient then
+		handler, subject = if again or entry.target then nil else product.transient, held.presence.player
+	end
+	if handler == nil then
+		return nil
+	end
+	local ran, already = false, product.already
+	local failure = Handler.run(context, held.data, function(): ...any
+		if entry.refunds == nil and already and already(held.data) then
+			return nil
+		end
+		ran = true
+		return handler(subject, shown)
+	end)
+	if ran and failure == nil then
+		announce(context, held, shown)
+	end
+	return failure
+end
+
+local function isTargetOwed(state: Types.State, entry: Types.Entry): boolean
+	for _, owed in state.owed do
+		if originOf(owed.entry) == originOf(entry) then
+			return true
+		end
+	end
+	return false
+end
+
+local function attempt(context: Types.Context, held: Types.Held, entry: Types.Entry, again: boolean): string?
+	local state, target = held.state, entry.target
+	if Delivery.knows(context, held, State.nameOf(entry)) then
+		return nil
+	elseif target == nil then
+		return Delivery.handle(context, held, entry, again)
+	end
+	if isTargetOwed(state, entry) then
+		-- A refund must find what it takes back. A redelivery has nothing to add to what is owed already.
+		return if entry.refunds then `waits for entry {target.seq}` else nil
+	end
+	local lacks = State.skipped(state, target) and not Legacy.has(context, held, target.name)
+	local isDue = if entry.refunds then not lacks else lacks
+	return if isDue then Delivery.handle(context, held, entry, again) else nil
+end
+
+local function owing(entry: Types.Entry, why: string): Types.Owed
+	-- Only what a later try needs goes into the player's data.
+	local kept: Types.Entry = {
+		seq = entry.seq,
+		name = entry.name,
+		derived = entry.derived,
+		kind = entry.kind,
+		grants = entry.grants,
+		args = entry.args,
+		in_game = entry.in_game,
+		receipt = entry.receipt,
+		refunds = entry.refunds,
+		target = entry.target,
+	}
+	return { entry = kept, error = string.gsub(string.sub(why, 1, 200), "[^ -~]", "?") }
+end
+
+-- Deals with an entry, or lists it as owed.
+local function take(context: Types.Context, held: Types.Held, entry: Types.Entry, again: boolean)
+	local state, name, target = held.state, State.nameOf(entry), entry.target
+	local failure = attempt(context, held, entry, again)
+	if failure then
+		table.insert(state.owed, owing(entry, failure))
+		local what = `{entry.name} (product {forHandler(entry).grants}) is owed: {failure}`
+		Signal.complain(context, "owed", what, held.presence.player)
+		return
+	end
+	local regains = entry.refunds == nil and not isTargetOwed(state, entry)
+	if regains and originOf(entry) <= state.skipped and table.find(state.regained, originOf(entry)) == nil then
+		table.insert(state.regained, originOf(entry))
+	end
+	if regains and target and string.match(target.name, "^receipt:") then
+		Delivery.note(context, held, target.name)
+	end
+	-- The buyer of a gift is granted nothing, and its receipt is not done until the recipient's write is.
+	if entry.grants or target or entry.kind == "Ledger.Imported" then
+		Delivery.note(context, held, name)
+	end
+	local pending = State.pendingIndex(state, name)
+	if pending then
+		table.remove(state.pending, pending)
+	end
+end
+
+-- Tries the owed entries again, oldest first.
+function Delivery.retry(context: Types.Context, held: Types.Held)
+	if #held.state.owed == 0 or not Saves.isProven(context, held) then
+		return
+	end
+	local owed = held.state.owed
+	held.state.owed = {}
+	for _, item in owed do
+		take(context, held, item.entry, false)
+	end
+end
+
+local function isAt(state: Types.State, cursor: Types.Cursor?): boolean
+	local live = state.cursor
+	return live ~= nil and cursor ~= nil and live.seq == cursor.seq and live.id == cursor.id
+end
+
+local function begin(context: Types.Context, held: Types.Held, feed: any)
+	local state = held.state
+	state.cursor, state.skipped = feed.start, feed.start.seq
+	for _, entry in feed.owed :: { Types.Entry } do
+		table.insert(state.owed, owing(entry, "it has not been tried yet"))
+	end
+	if state.skipped > 0 then
+		state.complete = false
+		local why = `the profile had no cursor, so it starts after entry {state.skipped}; support can redeliver earlier ones`
+		Signal.complain(context, "skipped", why, held.presence.player)
+	end
+end
+
+-- Takes the service's answer to the cursor `asked`. False if entries remain that it could not run.
+function Delivery.receive(context: Types.Context, held: Types.Held, asked: Types.Cursor?, feed: any): boolean
+	local state = held.state
+	if feed.start and state.cursor == nil then
+		begin(context, held, feed)
+		held.presence.changes += 1
+	elseif feed.repair and isAt(state, asked) then
+		state.cursor, state.skipped = feed.repair, math.min(state.skipped, feed.repair.seq)
+		state.repairs += 1
+		held.presence.changes += 1
+	end
+	local previous: Types.Cursor? = feed.start or feed.repair or asked
+	if not Saves.isProven(context, held) then
+		return isAt(state, previous) and #feed.entries == 0 and #state.owed == 0
+	end
+	Delivery.retry(context, held)
+	for _, fed in feed.entries :: { any } do
+		if isAt(state, previous) then
+			take(context, held, fed.entry, fed.again)
+			state.cursor = fed.cursor
+			held.presence.changes += 1
+		end
+		previous = fed.cursor
+	end
+	return isAt(state, previous) and not feed.more
+end
+
+return Delivery

@@ -1,0 +1,80 @@
+--!strict
+-- The game's old list of granted PurchaseIds. It is read before every grant and added to with every grant,
+-- so servers with the old code and the new can overlap.
+
+local Types = require(script.Parent.Types)
+
+local Legacy = {}
+
+local PREFIX = "receipt:"
+-- Above the cap of any old code, which trims the list its own way.
+local LONGEST = 1000
+
+local function open(context: Types.Context, held: Types.Held): (any, string)
+	local setting: any = context.options.legacy
+	if setting == nil then
+		return nil, "array"
+	end
+	local at: any = if type(setting) == "table" then setting.at else setting
+	local shape: string? = if type(setting) == "table" then setting.shape else nil
+	local list: any = held.data
+	if type(at) == "function" then
+		list = (at :: any)(held.data, held.presence.player)
+	else
+		for _, key in string.split(at, ".") do
+			list[key] = list[key] or {}
+			list = list[key]
+		end
+		shape = shape or (if string.match(at, "_Received$") then "ledger" else nil)
+	end
+	if list and (shape == "idsOrder" or list.Ids or list.Order) then
+		list.Ids = list.Ids or {}
+		list.Order = list.Order or {}
+		return list, "idsOrder"
+	end
+	return list and (list.receipts or list), shape or "array"
+end
+
+-- The names of the purchases in the list.
+function Legacy.names(context: Types.Context, held: Types.Held): { string }
+	local list, shape = open(context, held)
+	local names: { string } = {}
+	for key, value in (if shape == "idsOrder" then list.Ids else list or {}) :: Types.Data do
+		local id: any = if type(key) == "string" then key else value
+		if shape == "ledger" then
+			id = string.match(id, "^o:receipt:(.+)") or string.match(id, "^o:(.+)")
+		end
+		if id then
+			table.insert(names, PREFIX .. tostring(id))
+		end
+	end
+	return names
+end
+
+function Legacy.has(context: Types.Context, held: Types.Held, name: string): boolean
+	return table.find(Legacy.names(context, held), name) ~= nil
+end
+
+local function push(list: { string }, id: string): string?
+	table.insert(list, id)
+	return if #list > LONGEST then table.remove(list, 1) else nil
+end
+
+function Legacy.add(context: Types.Context, held: Types.Held, name: string)
+	local id: string? = string.match(name, `^{PREFIX}(.+)`)
+	local list, shape = open(context, held)
+	if not id or list == nil or Legacy.has(context, held, name) then
+		return
+	elseif shape == "idsOrder" then
+		list.Ids[id] = true
+		list.Ids[push(list.Order, id) or ""] = nil
+	elseif shape ~= "ledger" then
+		push(list, id)
+	elseif #list > 0 then
+		push(list, `o:{name}`)
+	else
+		list[`o:{name}`] = os.time()
+	end
+end
+
+return Legacy

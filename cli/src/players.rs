@@ -28,10 +28,17 @@ pub async fn show(context: &Context, player: PlayerId, before: Option<u64>) -> R
             "The game's cursor is not one of this ledger: run `grantonce redeliver {player} --repair`"
         ))?;
     }
-    let deferred = history
-        .deferred
-        .into_iter()
-        .map(|it| ["".into(), it.time, it.name, it.product, format!("deferred: {}", it.message), "".into(), "".into()]);
+    let deferred = history.deferred.into_iter().map(|it| {
+        [
+            "".into(),
+            it.time,
+            it.name,
+            it.product,
+            format!("deferred: {}", it.message),
+            it.key.unwrap_or_default(),
+            "".into(),
+        ]
+    });
     let oldest = history.entries.last().map(|line| line.entry.seq).filter(|_| history.more);
     let entries = history.entries.into_iter().map(|Line { entry, status, error, .. }| {
         let what = entry.product.map_or(entry.kind, |product| product.to_string());

@@ -21,7 +21,7 @@ pub async fn grant(context: &Context, path: &Path, batch: &str, run: Run<'_>) ->
     let mut results = each("checking", &rows, &Run { dry: true, by: run.by.clone(), ..run }).await;
     // A player who cannot take a grant (a pass already owned) is no fault of the sheet's, and stops no other row.
     let faults = failures(&rows, &results).filter(|(_, error)| error.reason != Reason::Refused);
-    sheet::refuse(faults.map(|(row, error)| format!("line {}: {}", row.line, sheet::explain(error))).collect())
+    sheet::refuse(faults.map(|(row, error)| format!("line {}: {error}", row.line)).collect())
         .with_context(unchanged)?;
     if !run.dry {
         results = each("granting", &rows, &run).await;

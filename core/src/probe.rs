@@ -28,7 +28,7 @@ fn sample(defaults: &Value) -> Value {
             "delivered": {"seq": 2, "owed": owed, "profile": TEXT, "foreign": cursor, "repair": cursor},
         },
         "lease": {"id": id, "epoch": big, "holder": TEXT, "count": 7, "saved_at": 1, "silence": 2, "autosave": 3, "asked_at": 4},
-        "deferred": [{"name": TEXT, "product": "1", "reason": "refused", "message": TEXT, "at": 1}],
+        "deferred": [{"name": TEXT, "product": "1", "reason": "refused", "message": TEXT, "at": 1, "key": "live"}],
         "intents": [{"link": id, "product": "1"}], "early_refunds": [TEXT], "erased": [id], "expires": 1, "importing": true,
     })
 }

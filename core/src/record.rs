@@ -120,6 +120,8 @@ pub struct Deferred {
     pub reason: Reason,
     pub message: String,
     pub at: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key: Option<String>,
 }
 
 /// A gift whose prompt has been shown, waiting for its receipt.
@@ -167,7 +169,14 @@ impl Record {
         }
         self.deferred.retain(|known| known.name != draft.name);
         let (name, message) = (draft.name.clone(), limits::clip(&error.message));
-        self.deferred.push(Deferred { name, product, reason: error.reason, message, at: draft.at });
+        self.deferred.push(Deferred {
+            name,
+            product,
+            reason: error.reason,
+            message,
+            at: draft.at,
+            key: draft.key.clone(),
+        });
         self.deferred.drain(..self.deferred.len().saturating_sub(limits::DEFERRED));
         true
     }

@@ -5,6 +5,7 @@ mod adapters;
 mod bad_input;
 mod commands;
 mod config;
+mod console;
 mod events;
 mod faults;
 mod lambda;

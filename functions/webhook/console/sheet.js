@@ -1,0 +1,87 @@
+// A compensation sheet: read, checked in full and previewed, then granted a batch of rows at a time.
+
+import { call } from "./api.js";
+import { badge, box, button, confirm, el, failure, field, form, noteField, small, table } from "./dom.js";
+
+const ROWS_PER_REQUEST = 100;
+const ROWS_SHOWN = 100;
+
+/**
+ * @typedef {{ line: number, player: string, product: string, args: unknown, repeats: boolean }} Row
+ * @typedef {{ ok?: { outcome: string }, reason?: string, message?: string }} Result
+ */
+
+/** @param {HTMLElement} place @param {Row[]} rows @param {object} settings @returns {Promise<Result[]>} */
+async function run(place, rows, settings) {
+  const progress = el("progress", { max: rows.length, value: 0 });
+  place.replaceChildren(progress);
+  const results = [];
+  try {
+    while (results.length < rows.length) {
+      const players = rows.slice(results.length, results.length + ROWS_PER_REQUEST);
+      results.push(...(await call("POST", "/sheets/rows", { players, ...settings })).players);
+      progress.value = results.length;
+    }
+  } finally {
+    progress.remove();
+  }
+  return results;
+}
+
+/** @param {Row[]} rows @param {Result[]} results @param {boolean} isPreview @param {import("./dom.js").Child} next */
+function report(rows, results, isPreview, next) {
+  /** @param {string | undefined} outcome */
+  const count = (outcome) => results.filter((result) => result.ok?.outcome === outcome).length;
+  const summary = `${count("applied")} ${isPreview ? "to grant" : "granted"}, ${count("replayed")} granted before, ${count(undefined)} refused`;
+  const problemsFirst = rows.map((row, index) => ({ row, result: results[index] })).sort((a, b) => Number(!!a.result.ok) - Number(!!b.result.ok));
+  const cells = problemsFirst.slice(0, ROWS_SHOWN).map(({ row, result }) => [
+    [String(row.line)],
+    [row.player],
+    [row.product, small(row.args ? JSON.stringify(row.args) : null)],
+    [
+      badge(!result.ok ? "refused" : result.ok.outcome === "replayed" ? "earlier" : isPreview ? "ready" : "granted"),
+      small(result.message ?? (row.repeats && "The same as an earlier row. Both count.")),
+    ],
+  ]);
+  return box(
+    "card stack",
+    box("row", el("h2", { role: "status" }, summary), next),
+    table(["Line", "Player", "Product", "Status"], cells),
+    rows.length > ROWS_SHOWN && small(`And ${rows.length - ROWS_SHOWN} more rows.`),
+  );
+}
+
+export function sheetPage() {
+  const file = el("input", { type: "file", accept: ".csv,.tsv,.txt", required: true });
+  const batch = el("input", { required: true, autocomplete: "off" });
+  const inGame = el("input", { type: "checkbox" });
+  const place = box("stack");
+  const fields = [
+    field("CSV file", file, "With the columns player and product. Any others become the product's arguments."),
+    field("Batch name", batch, "Uploading again under the same name grants nothing twice."),
+    field("The game's own code grants these products", inGame),
+  ];
+  // A preview is of the settings that it was made with.
+  for (const input of [file, batch, inGame]) input.oninput = () => place.replaceChildren();
+
+  const preview = async () => {
+    place.replaceChildren();
+    /** @type {{ rows: Row[] }} */
+    const { rows } = await call("POST", `/sheets?batch=${encodeURIComponent(batch.value)}`, file.files?.[0]);
+    const in_game = inGame.checked;
+    const checked = await run(place, rows, { in_game, dry_run: true });
+    const due = checked.filter((result) => result.ok?.outcome === "applied").length;
+    const grant = () => {
+      const note = noteField();
+      const progress = box("stack");
+      confirm(`Grant ${due} rows`, [note.label, progress], "Grant", async () => {
+        place.replaceChildren(report(rows, await run(progress, rows, { in_game, note: note.input.value }), false, null));
+      });
+    };
+    // A player who cannot take a grant is no fault of the sheet's, and stops no other row.
+    const isFaulty = checked.some((result) => result.reason && result.reason !== "refused");
+    const next = isFaulty ? failure("Mend the refused rows first. Nothing was granted.") : due > 0 && button(`Grant ${due} rows…`, grant);
+    place.replaceChildren(report(rows, checked, true, next));
+  };
+  return box("stack", box("card", form("stack", fields, "Preview", preview)), place);
+}

@@ -33,6 +33,7 @@ pub struct DeferredView {
     pub reason: String,
     pub message: String,
     pub time: String,
+    pub key: Option<String>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -60,6 +61,7 @@ impl History {
             reason: it.reason.to_string(),
             message: it.message,
             time: time(it.at),
+            key: it.key,
         });
         let mark = record.ledger.delivered;
         Ok(Self {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use grantonce_core::{
-    Archived, Id, Listing, Put, Seq, Snapshots, Store, StoreError, StoreResult, Stored, Version, Write, Written,
+    Archived, Id, Listing, Outbox, Put, Seq, Snapshots, Store, StoreError, StoreResult, Stored, Version, Write, Written,
 };
 
 use crate::{machine::Machine, world::World};
@@ -114,6 +114,10 @@ impl Store for Machine {
 
     async fn browse(&self, shelf: &str, from: &str, limit: usize) -> StoreResult<Vec<(String, Vec<u8>)>> {
         self.call(self.world.store.browse(shelf, from, limit)).await
+    }
+
+    fn outbox(&self) -> Option<&dyn Outbox> {
+        self.world.store.outbox()
     }
 }
 

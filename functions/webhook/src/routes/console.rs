@@ -15,11 +15,12 @@ macro_rules! file {
     };
 }
 
-const FILES: [(&str, &str, &str); 9] = [
+const FILES: [(&str, &str, &str); 10] = [
     ("/console", "text/html; charset=utf-8", include_str!("../../console/index.html")),
     file!("icon.svg", "image/svg+xml"),
     file!("style.css", "text/css"),
     file!("main.js", "text/javascript"),
+    file!("actions.js", "text/javascript"),
     file!("api.js", "text/javascript"),
     file!("dom.js", "text/javascript"),
     file!("player.js", "text/javascript"),

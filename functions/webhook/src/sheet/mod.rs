@@ -178,21 +178,22 @@ impl Run<'_> {
             .once(&wanted.once)
             .in_game(self.in_game)
             .by(self.by.clone());
-        if self.dry {
+        let outcome = if self.dry {
             self.game.preview(player, op).await
         } else {
             self.game.edit(player, op).await.map(|granted| granted.outcome)
-        }
+        };
+        outcome.map_err(|error| error.reason.because(explain(&error)))
     }
 }
 
 /// Why a row fails, in the sheet's terms.
-pub fn explain(error: &grantonce_core::Error) -> String {
+fn explain(error: &grantonce_core::Error) -> String {
     match error.reason {
         Reason::Mismatch => {
             "this batch has already given the player this product with other values; use a new batch name".into()
         }
-        Reason::UnknownProduct => format!("{error}; if the game's own code grants it, say so (--in-game)"),
+        Reason::UnknownProduct => format!("{error}; if the game's own code grants it, tick that box or add --in-game"),
         _ => error.message.clone(),
     }
 }

@@ -35,8 +35,8 @@ pub struct Behaviour {
     pub faults_made: usize,
     /// DynamoDB calls never answer.
     pub hang: bool,
-    /// Writes land, and never answer.
-    pub hang_after_writes: bool,
+    /// Calls of this operation land, and never answer.
+    pub hang_after: Option<&'static str>,
     pub parameters: BTreeMap<String, String>,
     /// The share of `PutEvents` entries that fail inside a 200.
     pub event_failure_rate: f64,
@@ -123,7 +123,7 @@ impl Aws {
             let mut behaviour = self.behaviour();
             let fault = (behaviour.roll() < behaviour.fault_rate).then(|| (behaviour.roll() * 4.0) as u8);
             behaviour.faults_made += usize::from(fault.is_some());
-            (fault, behaviour.hang, behaviour.hang_after_writes && target.ends_with("PutItem"))
+            (fault, behaviour.hang, behaviour.hang_after.is_some_and(|operation| target.ends_with(operation)))
         };
         if hang {
             std::future::pending::<()>().await;

@@ -109,10 +109,10 @@ fn row_09_and_35_a_grant_that_the_state_refuses_half_way_changes_nothing() {
 #[test]
 fn row_14_an_unknown_write_is_unresolved() {
     let (server, aws, _site) = on_dynamodb();
-    aws.behaviour().hang_after_writes = true;
+    aws.behaviour().hang_after = Some("PutItem");
     let reply = server.post("live", "/receipts", &receipt(7, "a"));
     assert_eq!((reply.brief().as_str(), &reply.body["decision"]), ("503 unresolved", &json!("NotProcessedYet")));
-    aws.behaviour().hang_after_writes = false;
+    aws.behaviour().hang_after = None;
     assert_eq!((server.buy(7, "a").as_str(), server.coins(7)), ("200 replayed", 100));
 }
 

@@ -31,14 +31,24 @@ end
 
 local function grantHere(context: Types.Context, held: Types.Held, claim: Types.Claim): boolean
 	local body = claim.body
-	local entry: Types.Entry = { seq = 0, name = claim.name, grants = claim.product, args = body.args, in_game = true, receipt = nil }
+	local entry: Types.Entry =
+		{ seq = 0, name = claim.name, grants = claim.product, args = body.args, in_game = true, receipt = nil }
 	if body.PurchaseId then
-		entry.receipt =
-			{ place = body.PlaceIdWherePurchased, spent = body.CurrencySpent, currency = body.CurrencyType, channel = body.ProductPurchaseChannel }
+		entry.receipt = {
+			place = body.PlaceIdWherePurchased,
+			spent = body.CurrencySpent,
+			currency = body.CurrencyType,
+			channel = body.ProductPurchaseChannel,
+		}
 	end
 	local failure = Delivery.handle(context, held, entry, false)
 	if failure then
-		Signal.complain(context, "refused", `{claim.name} (product {claim.product}) failed: {failure}`, held.presence.player)
+		Signal.complain(
+			context,
+			"refused",
+			`{claim.name} (product {claim.product}) failed: {failure}`,
+			held.presence.player
+		)
 		return false
 	end
 	noteLocal(context, held, claim)
@@ -46,7 +56,13 @@ local function grantHere(context: Types.Context, held: Types.Held, claim: Types.
 end
 
 -- What the data alone can decide; nil if it takes the service. `entry` is the claim's, once `valid` has been delivered to.
-local function decideHere(context: Types.Context, held: Types.Held, claim: Types.Claim, entry: Types.Entry?, valid: Types.State?): boolean?
+local function decideHere(
+	context: Types.Context,
+	held: Types.Held,
+	claim: Types.Claim,
+	entry: Types.Entry?,
+	valid: Types.State?
+): boolean?
 	local state = held.state
 	Delivery.retry(context, held)
 	if State.owes(state, claim.name) and Saves.isProven(context, held) then
@@ -71,7 +87,12 @@ local function needsDelivery(context: Types.Context, entry: Types.Entry): boolea
 	return product ~= nil and (entry.in_game or context.products[product] ~= nil or context.options.legacy ~= nil)
 end
 
-local function pursue(context: Types.Context, presence: Types.Presence, claim: Types.Claim, ready: (() -> boolean)?): boolean
+local function pursue(
+	context: Types.Context,
+	presence: Types.Presence,
+	claim: Types.Claim,
+	ready: (() -> boolean)?
+): boolean
 	local entry: Types.Entry? = nil
 	local valid: Types.State? = nil
 	local hasHandler = context.products[claim.product] ~= nil
@@ -110,7 +131,12 @@ local function pursue(context: Types.Context, presence: Types.Presence, claim: T
 				return true
 			elseif entry == nil and reply.final or held == nil and entry then
 				local why = if entry then "it needs a handler, and the shop has no `profiles`" else reply.message
-				Signal.complain(context, reply.reason or "refused", `{claim.name} was not granted: {why}`, presence.player)
+				Signal.complain(
+					context,
+					reply.reason or "refused",
+					`{claim.name} was not granted: {why}`,
+					presence.player
+				)
 				return false
 			end
 			stuck = entry == nil
@@ -123,7 +149,12 @@ local function pursue(context: Types.Context, presence: Types.Presence, claim: T
 end
 
 -- A second call for the same name waits for the first. `ready` must succeed before each request.
-function Claims.settle(context: Types.Context, presence: Types.Presence, claim: Types.Claim, ready: (() -> boolean)?): boolean
+function Claims.settle(
+	context: Types.Context,
+	presence: Types.Presence,
+	claim: Types.Claim,
+	ready: (() -> boolean)?
+): boolean
 	local running = presence.claims[claim.name]
 	if running == nil then
 		local started: { granted: boolean? } = { granted = nil }

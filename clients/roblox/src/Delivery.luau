@@ -170,7 +170,8 @@ local function begin(context: Types.Context, held: Types.Held, feed: any)
 	end
 	if state.skipped > 0 then
 		state.complete = false
-		local why = `the profile had no cursor, so it starts after entry {state.skipped}; support can redeliver earlier ones`
+		local why =
+			`the profile had no cursor, so it starts after entry {state.skipped}; support can redeliver earlier ones`
 		Signal.complain(context, "skipped", why, held.presence.player)
 	end
 end

@@ -41,7 +41,12 @@ local function dismiss(context: Types.Context, presence: Types.Presence, prompt:
 	task.spawn(Gifts.withdraw, context, presence.player.UserId)
 end
 
-function Gifts.prompt(context: Types.Context, presence: Types.Presence, productId: number, recipient: number): (boolean, string?)
+function Gifts.prompt(
+	context: Types.Context,
+	presence: Types.Presence,
+	productId: number,
+	recipient: number
+): (boolean, string?)
 	local product = Http.id(productId)
 	if underWay(presence) or presence.giftsInFlight > 0 then
 		return false, "another gift is still under way"
@@ -50,7 +55,8 @@ function Gifts.prompt(context: Types.Context, presence: Types.Presence, productI
 	local prompt: Types.Prompt = { product = product, link = link, open = true, at = os.clock() }
 	presence.prompt = prompt
 	local gives: string? = context.gifts[product]
-	local intent = { to = Http.id(recipient), product = product, gives = gives, in_game = context.products[gives or ""] ~= nil }
+	local intent =
+		{ to = Http.id(recipient), product = product, gives = gives, in_game = context.products[gives or ""] ~= nil }
 	if not Gifts.withdraw(context, presence.player.UserId) then
 		presence.prompt = nil
 		return false, "the service cannot be reached"

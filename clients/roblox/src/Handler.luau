@@ -49,7 +49,9 @@ local function flaw(value: any, within: { [any]: boolean }): string?
 	elseif kind == "number" then
 		return if value - value == 0 then nil else " is not a finite number"
 	end
-	return if kind == "boolean" or kind == "buffer" then nil else ` is a {if kind == "table" then "cycle" else typeof(value)}`
+	return if kind == "boolean" or kind == "buffer"
+		then nil
+		else ` is a {if kind == "table" then "cycle" else typeof(value)}`
 end
 
 local function unstorable(context: Types.Context, data: Types.Data): string?

@@ -47,7 +47,9 @@ local function authorization(endpoint: Types.Endpoint): any
 	if endpoint.key then
 		return `Bearer {endpoint.key}`
 	end
-	local secret: any = if type(endpoint.secret) == "string" then HttpService:GetSecret(endpoint.secret) else endpoint.secret
+	local secret: any = if type(endpoint.secret) == "string"
+		then HttpService:GetSecret(endpoint.secret)
+		else endpoint.secret
 	return secret:AddPrefix("Bearer ")
 end
 

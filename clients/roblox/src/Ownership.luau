@@ -14,7 +14,8 @@ local Ownership = {}
 
 local function claim(context: Types.Context, presence: Types.Presence, name: string, product: string)
 	local path = `/players/{Http.id(presence.player.UserId)}/ops`
-	local wanted: Types.Claim = { name = name, product = product, path = path, body = { once = name, product = product, in_game = true } }
+	local wanted: Types.Claim =
+		{ name = name, product = product, path = path, body = { once = name, product = product, in_game = true } }
 	task.spawn(Claims.settle, context, presence, wanted, nil)
 end
 
@@ -41,17 +42,19 @@ end
 
 -- True, false, or nil if Roblox could not say.
 function Ownership.owns(context: Types.Context, presence: Types.Presence, passId: number): boolean?
-	return presence.bought[passId] or ask(context, presence, Ownership.passName(passId), function(): boolean
-		return MarketplaceService:UserOwnsGamePassAsync(presence.player.UserId, passId)
-	end)
+	return presence.bought[passId]
+		or ask(context, presence, Ownership.passName(passId), function(): boolean
+			return MarketplaceService:UserOwnsGamePassAsync(presence.player.UserId, passId)
+		end)
 end
 
 -- `IsSubscribed` stays true while a payment is due, so only the payment history counts.
 function Ownership.checkSubscription(context: Types.Context, presence: Types.Presence, id: string)
 	local since, product = context.subscriptions[id], `subscription:{id}`
-	local history: { any }? = since and ask(context, presence, product, function(): any
-		return MarketplaceService:GetUserSubscriptionPaymentHistoryAsync(presence.player, id)
-	end)
+	local history: { any }? = since
+		and ask(context, presence, product, function(): any
+			return MarketplaceService:GetUserSubscriptionPaymentHistoryAsync(presence.player, id)
+		end)
 	for _, cycle in history or {} :: { any } do
 		local start = cycle.CycleStartTime.UnixTimestamp
 		if cycle.PaymentStatus == Enum.SubscriptionPaymentStatus.Paid and start >= since then
@@ -64,7 +67,11 @@ function Ownership.check(context: Types.Context, presence: Types.Presence)
 	presence.unknown = false
 	for _, passId in context.passes do
 		local held = Saves.held(context, presence)
-		if held and not State.has(held.state, Ownership.passName(passId)) and Ownership.owns(context, presence, passId) then
+		if
+			held
+			and not State.has(held.state, Ownership.passName(passId))
+			and Ownership.owns(context, presence, passId)
+		then
 			Ownership.grantPass(context, presence, passId)
 		end
 	end

@@ -17,7 +17,12 @@ local function nameOf(item: any): any
 end
 
 function Receipts.buyer(context: Types.Context, receipt: Types.Receipt): Player?
-	if type(receipt.PurchaseId) ~= "string" or receipt.PurchaseId == "" or not receipt.ProductId or not receipt.PlayerId then
+	if
+		type(receipt.PurchaseId) ~= "string"
+		or receipt.PurchaseId == ""
+		or not receipt.ProductId
+		or not receipt.PlayerId
+	then
 		Signal.complain(context, "invalid", "a receipt needs a PurchaseId, a PlayerId and a ProductId")
 		return nil
 	end
@@ -39,7 +44,8 @@ function Receipts.settle(context: Types.Context, presence: Types.Presence, recei
 		in_game = context.products[gives or product] ~= nil,
 		gives = gives,
 	}
-	local claim: Types.Claim = { name = `receipt:{receipt.PurchaseId}`, product = product, path = "/receipts", body = body }
+	local claim: Types.Claim =
+		{ name = `receipt:{receipt.PurchaseId}`, product = product, path = "/receipts", body = body }
 	if gives == nil then
 		return Claims.settle(context, presence, claim, nil)
 	elseif context.endpoint == nil then

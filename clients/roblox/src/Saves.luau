@@ -31,10 +31,20 @@ function Saves.held(context: Types.Context, presence: Types.Presence): (Types.He
 		data[context.field][context.slot] = state
 		presence.changes += 1
 	elseif state.format ~= State.FORMAT then
-		Signal.complain(context, "unreadable", `{context.field} has format {state.format}, and is left as it is`, presence.player)
+		Signal.complain(
+			context,
+			"unreadable",
+			`{context.field} has format {state.format}, and is left as it is`,
+			presence.player
+		)
 		return nil, true
 	elseif not (state.owed and state.seen and state.pending and state.regained and state.skipped and state.repairs) then
-		Signal.complain(context, "dropped", `part of {context.field} was lost when the data was saved or loaded`, presence.player)
+		Signal.complain(
+			context,
+			"dropped",
+			`part of {context.field} was lost when the data was saved or loaded`,
+			presence.player
+		)
 		return nil, true
 	end
 	return { presence = presence, data = data, state = state }, false
@@ -110,7 +120,11 @@ function Saves.prove(context: Types.Context, presence: Types.Presence): boolean
 		copies, last = copies + (if saved == last then 0 else 1), saved
 		-- The first copy is from before, and the second may have been under way.
 		if copies >= 3 and os.clock() - start > RESAVE_SECONDS then
-			Signal.complain(context, "dropped", `saved data lacks {dropped}: let the schema keep it; nothing is granted until then`)
+			Signal.complain(
+				context,
+				"dropped",
+				`saved data lacks {dropped}: let the schema keep it; nothing is granted until then`
+			)
 			return false
 		end
 		return nil

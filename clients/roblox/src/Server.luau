@@ -104,20 +104,24 @@ function Server.start(context: Types.Context)
 	Players.UserSubscriptionStatusChanged:Connect(function(player: Player, id: string)
 		Ownership.checkSubscription(context, Server.presence(context, player), id)
 	end)
-	MarketplaceService.PromptGamePassPurchaseFinished:Connect(function(player: Player, passId: number, purchased: boolean)
-		if purchased then
-			-- UserOwnsGamePassAsync may still have "no" in its cache.
-			Server.presence(context, player).bought[passId] = true
-			Ownership.grantPass(context, Server.presence(context, player), passId)
-		end
-	end)
-	MarketplaceService.PromptProductPurchaseFinished:Connect(function(userId: number, productId: number, purchased: boolean)
-		for player, presence in context.present do
-			if player.UserId == userId then
-				Gifts.promptFinished(context, presence, productId, purchased)
+	MarketplaceService.PromptGamePassPurchaseFinished:Connect(
+		function(player: Player, passId: number, purchased: boolean)
+			if purchased then
+				-- UserOwnsGamePassAsync may still have "no" in its cache.
+				Server.presence(context, player).bought[passId] = true
+				Ownership.grantPass(context, Server.presence(context, player), passId)
 			end
 		end
-	end)
+	)
+	MarketplaceService.PromptProductPurchaseFinished:Connect(
+		function(userId: number, productId: number, purchased: boolean)
+			for player, presence in context.present do
+				if player.UserId == userId then
+					Gifts.promptFinished(context, presence, productId, purchased)
+				end
+			end
+		end
+	)
 	if context.endpoint then
 		task.spawn(listen, context, `grantonce-{context.endpoint.game}`)
 	end

@@ -7,7 +7,8 @@ local Signal = require(script.Parent.Signal)
 local Sync = require(script.Parent.Sync)
 local Types = require(script.Parent.Types)
 
-local OPTIONS = { "url", "game", "secret", "profiles", "legacy", "field", "keep", "poll", "validate", "players", "studio" }
+local OPTIONS =
+	{ "url", "game", "secret", "profiles", "legacy", "field", "keep", "poll", "validate", "players", "studio" }
 local SHAPES = { "array", "idsOrder", "ledger" }
 
 local Setup = {}
@@ -35,7 +36,10 @@ local function choose(options: Types.Options): (Types.Endpoint?, string)
 			return nil, "studio"
 		end
 		url, name, secret, key = studio.url or url, studio.game or name, studio.secret or secret, studio.key
-		Setup.expect(url ~= options.url or name ~= options.game, "`studio` must name another `url` or `game` than the live one")
+		Setup.expect(
+			url ~= options.url or name ~= options.game,
+			"`studio` must name another `url` or `game` than the live one"
+		)
 		slot = `studio:{name}`
 	end
 	if url == nil then
@@ -48,10 +52,16 @@ end
 function Setup.context(options: Types.Options): Types.Context
 	Setup.onlyKeys(options, OPTIONS)
 	Setup.expect(type(options.game) == "string", "`game` must be the game's name in the service's config")
-	Setup.expect((options.keep or 1) >= 1 and (options.poll or 5) >= 5, "`keep` must be at least 1, and `poll` at least 5")
+	Setup.expect(
+		(options.keep or 1) >= 1 and (options.poll or 5) >= 5,
+		"`keep` must be at least 1, and `poll` at least 5"
+	)
 	local legacy: any = options.legacy
 	if type(legacy) == "table" then
-		Setup.expect(legacy.at and table.find(SHAPES, legacy.shape or "array"), "`legacy` needs `at`, and a `shape` of array, idsOrder or ledger")
+		Setup.expect(
+			legacy.at and table.find(SHAPES, legacy.shape or "array"),
+			"`legacy` needs `at`, and a `shape` of array, idsOrder or ledger"
+		)
 	end
 	local endpoint, slot = choose(options)
 	local context: Types.Context

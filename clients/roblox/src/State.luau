@@ -84,12 +84,17 @@ end
 -- A repair renumbers what the cursor means, so only a copy with as many repairs can tell.
 function State.passed(state: Types.State, entry: Types.Entry, repairs: number): boolean
 	local cursor = state.cursor
-	return cursor ~= nil and state.repairs == repairs and cursor.seq >= entry.seq and not State.owes(state, State.nameOf(entry))
+	return cursor ~= nil
+		and state.repairs == repairs
+		and cursor.seq >= entry.seq
+		and not State.owes(state, State.nameOf(entry))
 end
 
 -- Whether a wipe took an entry from this data.
 function State.skipped(state: Types.State, target: Types.Target): boolean
-	return target.seq <= state.skipped and table.find(state.regained, target.seq) == nil and not State.has(state, target.name)
+	return target.seq <= state.skipped
+		and table.find(state.regained, target.seq) == nil
+		and not State.has(state, target.name)
 end
 
 return State

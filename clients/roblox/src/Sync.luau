@@ -20,7 +20,8 @@ type Asked = { presence: Types.Presence, id: string, cursor: Types.Cursor? }
 local Sync = {}
 
 local function question(context: Types.Context, held: Types.Held): Types.Data
-	local ask: Types.Data = { player = Http.id(held.presence.player.UserId), profile = held.state.id, cursor = held.state.cursor }
+	local ask: Types.Data =
+		{ player = Http.id(held.presence.player.UserId), profile = held.state.id, cursor = held.state.cursor }
 	local saved = Saves.savedState(context, held)
 	if saved and saved.cursor and saved.owed and #saved.owed <= OWED_PER_REPORT then
 		local owed = {}

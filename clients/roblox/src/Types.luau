@@ -1,5 +1,5 @@
 --!strict
--- The shapes that the modules share. `State` is stored in players' data, so it is a format: see docs/formats.md.
+-- The shapes that the modules share. `State` is stored in players' data, so it is a format: see docs/architecture.md.
 
 export type Data = { [any]: any }
 export type Id = number | string

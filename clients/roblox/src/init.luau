@@ -31,7 +31,10 @@ local function new(options: Types.Options)
 	local function register(id: string, product: Types.Product, known: { string })
 		Setup.onlyKeys(product, known)
 		Setup.expect(options.profiles, `product {id} has a handler, so the shop needs \`profiles\``)
-		Setup.expect((product.grant == nil) ~= (product.transient == nil), `product {id} needs one handler: \`grant\` or \`transient\``)
+		Setup.expect(
+			(product.grant == nil) ~= (product.transient == nil),
+			`product {id} needs one handler: \`grant\` or \`transient\``
+		)
 		reserve(id)
 		context.products[id] = product
 	end
@@ -70,7 +73,9 @@ local function new(options: Types.Options)
 	-- Yields until it is decided.
 	function shop.decide(_: any, receipt: Types.Receipt): Types.Decision
 		local buyer = Receipts.buyer(context, receipt)
-		return if buyer and Receipts.settle(context, Server.presence(context, buyer), receipt) then "PurchaseGranted" else "NotProcessedYet"
+		return if buyer and Receipts.settle(context, Server.presence(context, buyer), receipt)
+			then "PurchaseGranted"
+			else "NotProcessedYet"
 	end
 
 	-- `decide`, as `ProcessReceipt` must answer.
@@ -89,7 +94,9 @@ local function new(options: Types.Options)
 	function shop.bindProducts(self: any, productIds: { number })
 		Setup.expect(type(productIds) == "table" and #productIds > 0, "`bindProducts` needs a list of product ids")
 		MarketplaceService:BindReceiptHandler(Enum.ReceiptType.DeveloperProduct, function(receipt: any): any
-			return if self:decide(receipt) == "PurchaseGranted" then Enum.ReceiptDecision.Processed else Enum.ReceiptDecision.NotProcessedYet
+			return if self:decide(receipt) == "PurchaseGranted"
+				then Enum.ReceiptDecision.Processed
+				else Enum.ReceiptDecision.NotProcessedYet
 		end, productIds)
 	end
 
@@ -105,7 +112,8 @@ local function new(options: Types.Options)
 
 	function shop.grant(_: any, player: any, once: string, id: Types.Id, args: any): (string, string?)
 		local product = Http.id(id)
-		local outcome, message = apply(player, { once = once, product = product, args = args, in_game = context.products[product] ~= nil })
+		local outcome, message =
+			apply(player, { once = once, product = product, args = args, in_game = context.products[product] ~= nil })
 		Server.wakeUser(context, userIdOf(player))
 		return outcome, message
 	end
@@ -128,7 +136,10 @@ local function new(options: Types.Options)
 	end
 
 	function shop.fakeReceipt(self: any, player: Player, productId: number): Types.Decision
-		Setup.expect(RunService:IsStudio() or context.endpoint == nil, "`fakeReceipt` would reach the live ledger; use it in Studio")
+		Setup.expect(
+			RunService:IsStudio() or context.endpoint == nil,
+			"`fakeReceipt` would reach the live ledger; use it in Studio"
+		)
 		local id = `fake-{HttpService:GenerateGUID(false)}`
 		return self:decide({ PurchaseId = id, PlayerId = player.UserId, ProductId = productId, CurrencySpent = 0 })
 	end

@@ -56,18 +56,16 @@ impl Core {
     pub(super) async fn try_open(
         &self,
         player: PlayerId,
-        holder: &str,
-        id: Id,
-        watch: &mut Watch,
+        holder: &str, watch: &mut Watch,
     ) -> Result<(Record, Copy)> {
         check_text("a holder's name", holder)?;
-        let mut visit = self.visit(player).await?;
+        let (mut visit, mut attempted) = (self.visit(player).await?, None);
         loop {
             let mut record = visit.read().await?;
             let mut recovered = Vec::new();
             match record.lease.clone() {
                 // An earlier attempt landed, and its reply was lost.
-                Some(lease) if lease.id == id => return Ok((record.clone(), copy_of(&record, &lease))),
+                Some(lease) if Some(lease.id) == attempted => return Ok((record.clone(), copy_of(&record, &lease))),
                 Some(lease) => match visit.take_over(&mut record, &lease, watch).await? {
                     Some(entries) => recovered = entries,
                     None if visit.ask(&mut record).await? => {
@@ -80,7 +78,7 @@ impl Core {
             }
             let (timings, millis) = (self.timings(), |duration: Duration| duration.as_millis() as u64);
             let lease = Lease {
-                id,
+                id: *attempted.insert(self.new_id()),
                 epoch: visit.revision.map_or(1, |revision| revision.count + 1),
                 holder: holder.to_owned(),
                 count: 0,

@@ -82,9 +82,9 @@ impl<D: Data> Game<D> {
     /// `holder` names this server, for people to read.
     pub async fn open(&self, player: impl Into<PlayerId>, holder: &str) -> Result<Session<D>> {
         let (core, player) = (self.core.clone(), player.into());
-        let (id, mut watch, mut waited) = (core.new_id(), Watch::wary(), Duration::ZERO);
+        let (mut watch, mut waited) = (Watch::wary(), Duration::ZERO);
         let (record, copy) = loop {
-            match core.try_open(player, holder, id, &mut watch).await {
+            match core.try_open(player, holder, &mut watch).await {
                 Err(error) if error.reason == Reason::InUse && waited < core.timings().silence * 2 + lease::BLIND => {}
                 result => break core.reported(player, result)?,
             }

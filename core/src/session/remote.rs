@@ -24,7 +24,7 @@ impl Game {
         let core = &self.core;
         // Remote holders' beats are stamped by the service's own clocks, so the watch allows no skew.
         let (_, copy) =
-            core.reported(player, core.try_open(player, holder, core.new_id(), &mut Watch::default()).await)?;
+            core.reported(player, core.try_open(player, holder, &mut Watch::default()).await)?;
         Ok(Held { position: copy.position, data: Some(core.rules.schema.filled(copy.data)), asked: false })
     }
 

@@ -63,9 +63,11 @@ local function httpService(world, server, task)
 		end))
 	end
 	function service.GenerateGUID()
-		return (string.gsub("xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx", "x", function()
-			return string.format("%X", math.random(0, 15))
-		end))
+		return (
+			string.gsub("xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx", "x", function()
+				return string.format("%X", math.random(0, 15))
+			end)
+		)
 	end
 	function service.GetSecret(_, name)
 		return secret(assert(world.secrets[name], "Can't find secret with given key"))
@@ -145,8 +147,16 @@ return function(world, server)
 	local services = {
 		HttpService = httpService(world, server, task),
 		MarketplaceService = marketplaceService(world, server, task),
-		DataStoreService = { GetDataStore = function() return dataStore(world, task) end },
-		RunService = { IsStudio = function() return server.studio == true end },
+		DataStoreService = {
+			GetDataStore = function()
+				return dataStore(world, task)
+			end,
+		},
+		RunService = {
+			IsStudio = function()
+				return server.studio == true
+			end,
+		},
 		MessagingService = {
 			SubscribeAsync = function(_, topic, heard)
 				task.wait(if world.messaging then 0.1 else 1e9)
@@ -157,7 +167,9 @@ return function(world, server)
 			PlayerAdded = signal(task),
 			PlayerRemoving = signal(task),
 			UserSubscriptionStatusChanged = signal(task),
-			GetPlayerByUserId = function(_, userId) return server.players[userId] end,
+			GetPlayerByUserId = function(_, userId)
+				return server.players[userId]
+			end,
 			GetPlayers = function()
 				local players = {}
 				for _, player in server.players do
@@ -170,10 +182,18 @@ return function(world, server)
 	local globals = {
 		task = task,
 		Enum = Enum,
-		game = { GetService = function(_, name) return assert(services[name], name) end },
+		game = {
+			GetService = function(_, name)
+				return assert(services[name], name)
+			end,
+		},
 		os = {
-			clock = function() return world.clock.now end,
-			time = function() return 1800000000 + world.clock.now // 1 end,
+			clock = function()
+				return world.clock.now
+			end,
+			time = function()
+				return 1800000000 + world.clock.now // 1
+			end,
 		},
 		DateTime = {
 			fromIsoDate = function(text)
@@ -181,17 +201,27 @@ return function(world, server)
 				return year and { UnixTimestamp = os.time({ year = year, month = month, day = day, hour = 0 }) }
 			end,
 		},
-		typeof = function(value) return if items[value or 0] then "EnumItem" else typeof(value) end,
-		warn = function(text) table.insert(server.warnings, text) end,
-		print = function(text) table.insert(server.printed, text) end,
+		typeof = function(value)
+			return if items[value or 0] then "EnumItem" else typeof(value)
+		end,
+		warn = function(text)
+			table.insert(server.warnings, text)
+		end,
+		print = function(text)
+			table.insert(server.printed, text)
+		end,
 	}
 
 	local modules, script = {}, {}
-	setmetatable(script, { __index = function(_, name) return if name == "Parent" then script else name end })
+	setmetatable(script, {
+		__index = function(_, name)
+			return if name == "Parent" then script else name
+		end,
+	})
 	function globals.require(name)
 		modules[name] = modules[name] or host.client(`src/{if name == "GrantOnce" then "init" else name}`, globals)
 		return modules[name]
 	end
 	globals.script = script
-	return setmetatable(globals, { __index = _G }), services, signal
+	return setmetatable(globals, { __index = getfenv() }), services, signal
 end

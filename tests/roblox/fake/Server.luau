@@ -9,7 +9,9 @@ Server.__index = Server
 function Server.new(world, settings)
 	local self = setmetatable(table.clone(settings or {}), Server)
 	self.world = world
-	for _, list in { "players", "profiles", "handlers", "topics", "requests", "warnings", "printed", "errors", "granted" } do
+	for _, list in
+		{ "players", "profiles", "handlers", "topics", "requests", "warnings", "printed", "errors", "granted" }
+	do
 		self[list] = {}
 	end
 	self.globals, self.services, self.signal = Engine(world, self)
@@ -38,7 +40,8 @@ function Server:newShop(options)
 end
 
 function Server:join(userId)
-	local player = { UserId = userId, Name = `Player{userId}`, Parent = true, server = self, Chatted = self.signal(self.task) }
+	local player =
+		{ UserId = userId, Name = `Player{userId}`, Parent = true, server = self, Chatted = self.signal(self.task) }
 	self.players[userId] = player
 	self.services.Players.PlayerAdded.fire(player)
 	self.task.spawn(function()

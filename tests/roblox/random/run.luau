@@ -25,7 +25,9 @@ return function(seed)
 		if storm and math.random() < oldShare then
 			games.old(servers[slot])
 		else
-			games.new(servers[slot], keep, function() return chance(0.1) end)
+			games.new(servers[slot], keep, function()
+				return chance(0.1)
+			end)
 		end
 	end
 
@@ -33,7 +35,11 @@ return function(seed)
 		if storm and world.clock.now < downUntil or chance(0.03) then
 			return { drop = true }
 		end
-		return { loseReply = chance(0.05), before = math.random() * if chance(0.03) then 8 else 0.2, after = math.random() * if chance(0.05) then 8 else 0.2 }
+		return {
+			loseReply = chance(0.05),
+			before = math.random() * if chance(0.03) then 8 else 0.2,
+			after = math.random() * if chance(0.05) then 8 else 0.2,
+		}
 	end
 	function world.saveDelay()
 		return math.random() * if chance(0.05) then 5 else 0.3
@@ -50,7 +56,9 @@ return function(seed)
 		truths[userId].wanted[purchase.name] = purchase.truth
 	end
 	local function offline(userId)
-		return not (players[userId] and players[userId].Parent) and world.locks[userId] == nil and world.versions[userId]
+		return not (players[userId] and players[userId].Parent)
+			and world.locks[userId] == nil
+			and world.versions[userId]
 	end
 
 	local actions = {}
@@ -126,7 +134,9 @@ return function(seed)
 	action(8, function(userId)
 		if offline(userId) and chance(damageShare) then
 			local versions = world.versions[userId]
-			world.versions[userId] = if math.random() < 0.3 then nil else table.move(versions, 1, math.random(#versions), 1, {})
+			world.versions[userId] = if math.random() < 0.3
+				then nil
+				else table.move(versions, 1, math.random(#versions), 1, {})
 			truths[userId].damagedAt = world.clock.now
 		end
 	end)

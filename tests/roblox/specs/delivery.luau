@@ -54,7 +54,10 @@ end
 function specs.a_player_who_never_bought_gets_cursor_zero_and_costs_no_write()
 	local scene = Scene.joined()
 	scene:run(130)
-	same({ scene.world:stored(7).GrantOnce.obby.cursor, host.decode(host.command({ "audit", "--json" })).players }, { { seq = 0 }, 0 })
+	same(
+		{ scene.world:stored(7).GrantOnce.obby.cursor, host.decode(host.command({ "audit", "--json" })).players },
+		{ { seq = 0 }, 0 }
+	)
 end
 
 function specs.an_entry_that_the_service_granted_needs_no_handler()
@@ -114,7 +117,11 @@ function specs.an_owed_entry_blocks_nothing_and_is_tried_on_every_load_and_deliv
 	scene:run(65)
 	same(scene:cash(), 101)
 	scene.setUp = function(shop)
-		shop:product(2, { grant = function(data) data.Cash += 10 end })
+		shop:product(2, {
+			grant = function(data)
+				data.Cash += 10
+			end,
+		})
 	end
 	scene:outage(true)
 	scene:rejoin()
@@ -124,7 +131,11 @@ end
 function specs.a_rollback_is_delivered_again_but_for_transient_products()
 	local revives = 0
 	local scene = Scene.joined(nil, function(shop)
-		shop:product(2, { transient = function(player) revives += player.UserId end })
+		shop:product(2, {
+			transient = function(player)
+				revives += player.UserId
+			end,
+		})
 	end)
 	scene:buy()
 	local rollBack = scene:checkpoint()
@@ -153,7 +164,10 @@ function specs.a_wipe_replays_no_history_and_support_can_redeliver_once()
 	scene:buy()
 	scene:rejoin(Scene.wipe)
 	scene:heard("starts after entry 2")
-	same({ scene:offerAgain(first), scene:cash(), scene.world:entries(7)[3].kind }, { "PurchaseGranted", 0, "Delivery.Skipped" })
+	same(
+		{ scene:offerAgain(first), scene:cash(), scene.world:entries(7)[3].kind },
+		{ "PurchaseGranted", 0, "Delivery.Skipped" }
+	)
 	scene:data().Cash = 500
 	scene:refund("receipt:p2")
 	host.command({ "redeliver", "7", "--game", "obby", "--seq", "1" })

@@ -21,13 +21,27 @@ end
 
 function specs.row_27_the_id_lists_of_other_libraries_are_honoured_and_added_to()
 	local meta = { KeepBlox = { receipts = { "p1" } } }
-	for _, case in {
-		{ "List", { "p1" }, { "p1", "p2" } },
-		{ "List", { Ids = { p1 = true }, Order = { "p1" } }, { Ids = { p1 = true, p2 = true }, Order = { "p1", "p2" } } },
-		{ { at = Scene.always(meta.KeepBlox) }, meta, { KeepBlox = { receipts = { "p1", "p2" } } } },
-		{ "List._Received", { _Received = { "o:receipt:p1" } }, { _Received = { "o:receipt:p1", "o:receipt:p2" } } },
-		{ { at = "List", shape = "ledger" }, { ["o:receipt:p1"] = 1 }, { ["o:receipt:p1"] = 1, ["o:receipt:p2"] = 1800000013 } },
-	} do
+	for _, case in
+		{
+			{ "List", { "p1" }, { "p1", "p2" } },
+			{
+				"List",
+				{ Ids = { p1 = true }, Order = { "p1" } },
+				{ Ids = { p1 = true, p2 = true }, Order = { "p1", "p2" } },
+			},
+			{ { at = Scene.always(meta.KeepBlox) }, meta, { KeepBlox = { receipts = { "p1", "p2" } } } },
+			{
+				"List._Received",
+				{ _Received = { "o:receipt:p1" } },
+				{ _Received = { "o:receipt:p1", "o:receipt:p2" } },
+			},
+			{
+				{ at = "List", shape = "ledger" },
+				{ ["o:receipt:p1"] = 1 },
+				{ ["o:receipt:p1"] = 1, ["o:receipt:p2"] = 1800000013 },
+			},
+		}
+	do
 		local scene = Scene.new({ legacy = case[1] })
 		scene.world:store(7, host.encode({ Cash = 100, List = case[2] }))
 		scene:join()
@@ -57,7 +71,10 @@ function specs.row_29_and_34_any_id_can_be_a_name_and_a_replay_a_refusal_and_oth
 	local function grant(amount)
 		return (scene:call("grant", scene.player, "order/88 é", "cash", { amount = amount }))
 	end
-	same({ grant(5), grant(5), grant(6), (scene:call("spend", 7, "other", "coins", 1)) }, { "applied", "replayed", "mismatch", "refused" })
+	same(
+		{ grant(5), grant(5), grant(6), (scene:call("spend", 7, "other", "coins", 1)) },
+		{ "applied", "replayed", "mismatch", "refused" }
+	)
 	scene:run()
 	same({ scene:cash(), (scene:call("didApply", 7, "order/88 é")) }, { 5, true })
 end
@@ -65,8 +82,18 @@ end
 function specs.row_31_an_empty_or_missing_name_is_invalid()
 	local scene = Scene.joined()
 	local requests = #scene.server.requests
-	same({ scene:call("grant", 7, "", 1), scene:call("spend", 7, nil, "coins", 1), select(2, scene:call("didApply", 7, "")) }, { "invalid", "invalid", "invalid" })
-	same({ scene:call("grant", 7, "\255", 1), (scene:call("decide", { PurchaseId = "", PlayerId = 7, ProductId = 1 })) }, { "invalid", "NotProcessedYet" })
+	same(
+		{
+			scene:call("grant", 7, "", 1),
+			scene:call("spend", 7, nil, "coins", 1),
+			select(2, scene:call("didApply", 7, "")),
+		},
+		{ "invalid", "invalid", "invalid" }
+	)
+	same(
+		{ scene:call("grant", 7, "\255", 1), (scene:call("decide", { PurchaseId = "", PlayerId = 7, ProductId = 1 })) },
+		{ "invalid", "NotProcessedYet" }
+	)
 	same({ scene.runs, #scene.server.requests }, { 0, requests })
 end
 
@@ -75,7 +102,10 @@ function specs.row_35_a_grant_can_refuse_by_the_state()
 	scene.meddle = function(data)
 		return data.Cash <= 100, "already rich"
 	end
-	same({ scene:buy().decisions, scene:buy().decisions, scene:cash() }, { { "PurchaseGranted" }, { "NotProcessedYet" }, 100 })
+	same(
+		{ scene:buy().decisions, scene:buy().decisions, scene:cash() },
+		{ { "PurchaseGranted" }, { "NotProcessedYet" }, 100 }
+	)
 	scene:heard("already rich")
 end
 
@@ -103,7 +133,10 @@ function specs.a_client_carries_on_across_a_move_to_dynamodb_and_back()
 		scene:run(90)
 		same({ scene:offerAgain(first), scene:cash() }, { "PurchaseGranted", 100 + 601 * round })
 	end
-	same({ #scene.world:entries(7), scene:state().cursor.seq, scene:state().repairs, scene:state().pending }, { 15, 15, 0, {} })
+	same(
+		{ #scene.world:entries(7), scene:state().cursor.seq, scene:state().repairs, scene:state().pending },
+		{ 15, 15, 0, {} }
+	)
 end
 
 return specs

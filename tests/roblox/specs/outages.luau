@@ -4,17 +4,25 @@ local same = Scene.same
 local specs = {}
 
 function specs.however_the_service_is_down_no_sale_stops_and_it_is_told_later()
-	for _, fate in { { drop = true }, { loseReply = true }, { after = 1e9 }, { status = 502 }, { status = 200 }, { status = 429 } } do
+	for _, fate in
+		{ { drop = true }, { loseReply = true }, { after = 1e9 }, { status = 502 }, { status = 200 }, { status = 429 } }
+	do
 		local scene = Scene.joined()
 		scene.world.network = Scene.always(fate)
 		local first = scene:buy()
 		scene:run(3)
 		local second = scene.world:buy(scene.player, 1)
 		scene:run(1)
-		same({ first.acknowledged, second.acknowledged, scene:cash(), scene.shop:available() }, { true, true, 200, false })
+		same(
+			{ first.acknowledged, second.acknowledged, scene:cash(), scene.shop:available() },
+			{ true, true, 200, false }
+		)
 		scene:outage(false)
 		scene:run(60)
-		same({ scene:statuses(), scene:cash(), scene:state().pending, scene.shop:available() }, { { "delivered", "delivered" }, 200, {}, true })
+		same(
+			{ scene:statuses(), scene:cash(), scene:state().pending, scene.shop:available() },
+			{ { "delivered", "delivered" }, 200, {}, true }
+		)
 		scene.world:desk("DELETE", "/players/7")
 	end
 end

@@ -23,7 +23,10 @@ function specs.row_40_unknown_ownership_changes_nothing_and_is_asked_again()
 		same({ scene:cash(), scene:call("owns", scene.player, 77) == nil }, { 0, true })
 		scene.world[knob] = nil
 		scene:run(65)
-		same({ scene:cash(), scene:call("owns", scene.player, 77), scene:call("owns", scene.player, 78) }, { 1000, true, false })
+		same(
+			{ scene:cash(), scene:call("owns", scene.player, 77), scene:call("owns", scene.player, 78) },
+			{ 1000, true, false }
+		)
 		scene.world:desk("DELETE", "/players/7")
 	end
 end
@@ -53,11 +56,19 @@ end
 
 function specs.a_subscription_is_rewarded_once_for_each_month_paid_since_its_date()
 	local scene = Scene.new(nil, function(shop)
-		shop:subscription("EXP-1", { since = "2027-02-01", grant = function(data) data.Cash += 5 end })
+		shop:subscription("EXP-1", {
+			since = "2027-02-01",
+			grant = function(data)
+				data.Cash += 5
+			end,
+		})
 	end)
 	local function cycle(month, status)
 		local start = os.time({ year = 2027, month = month, day = 1, hour = 0 })
-		return { CycleStartTime = { UnixTimestamp = start }, PaymentStatus = scene.server.globals.Enum.SubscriptionPaymentStatus[status] }
+		return {
+			CycleStartTime = { UnixTimestamp = start },
+			PaymentStatus = scene.server.globals.Enum.SubscriptionPaymentStatus[status],
+		}
 	end
 	scene.world.payments[7] = { cycle(1, "Paid"), cycle(2, "Paid"), cycle(3, "Refunded") }
 	scene:join()

@@ -12,7 +12,10 @@ function specs.row_01_a_receipt_is_granted_only_after_a_save_holds_grant_and_id(
 	same({ scene:cash(), scene.world:stored(7).Cash, purchase.decisions }, { 100, 0, {} })
 	scene:run(8)
 	local stored = scene.world:stored(7)
-	same({ stored.Cash, stored.GrantOnce.obby.seen, purchase.decisions }, { 100, { "receipt:p1" }, { "PurchaseGranted" } })
+	same(
+		{ stored.Cash, stored.GrantOnce.obby.seen, purchase.decisions },
+		{ 100, { "receipt:p1" }, { "PurchaseGranted" } }
+	)
 	same({ scene:statuses(), scene.server.errors, scene.world.saveRequests }, { { "delivered" }, {}, 1 })
 end
 
@@ -29,7 +32,10 @@ function specs.row_03_two_quick_purchases_fire_the_first_again_and_it_waits_for_
 	scene:run(0.5)
 	local second = scene:buy()
 	scene:run(10)
-	same({ first.decisions, second.decisions, scene.runs }, { { "PurchaseGranted", "PurchaseGranted" }, { "PurchaseGranted" }, 2 })
+	same(
+		{ first.decisions, second.decisions, scene.runs },
+		{ { "PurchaseGranted", "PurchaseGranted" }, { "PurchaseGranted" }, 2 }
+	)
 end
 
 function specs.row_04_a_failing_save_is_tried_again_without_granting_again()
@@ -78,13 +84,15 @@ function specs.row_07_a_result_that_cannot_be_stored_is_not_granted()
 	local function validate(data)
 		return data.Bad ~= "by the schema", "no such thing"
 	end
-	for cause, value in {
-		["data.Bad is a function"] = print,
-		["data.Bad is not a finite number"] = 0 / 0,
-		["data.Bad is not UTF-8"] = "\255",
-		["too large"] = string.rep("x", 4200000),
-		["no such thing"] = "by the schema",
-	} do
+	for cause, value in
+		{
+			["data.Bad is a function"] = print,
+			["data.Bad is not a finite number"] = 0 / 0,
+			["data.Bad is not UTF-8"] = "\255",
+			["too large"] = string.rep("x", 4200000),
+			["no such thing"] = "by the schema",
+		}
+	do
 		local scene = Scene.joined({ validate = validate })
 		scene.meddle = function(data)
 			data.Bad = value
@@ -107,7 +115,11 @@ function specs.row_08_an_unknown_product_is_deferred_until_it_is_deployed()
 	same(purchase.decisions, { "NotProcessedYet" })
 	scene:heard("no grant is registered for product 2")
 	scene.setUp = function(shop)
-		shop:product(2, { grant = function(data) data.Cash += 2 end })
+		shop:product(2, {
+			grant = function(data)
+				data.Cash += 2
+			end,
+		})
 	end
 	scene:rejoin()
 	same({ purchase.acknowledged, scene:cash() }, { true, 2 })
@@ -123,7 +135,10 @@ function specs.row_09_a_grant_that_fails_half_way_is_put_back_in_place()
 		error("boom")
 	end
 	local purchase = scene:buy()
-	same({ scene:offerAgain(purchase), scene:cash(), bag, scene:data().Bag == bag }, { "NotProcessedYet", 0, { "stick" }, true })
+	same(
+		{ scene:offerAgain(purchase), scene:cash(), bag, scene:data().Bag == bag },
+		{ "NotProcessedYet", 0, { "stick" }, true }
+	)
 	scene:heard("boom")
 	same({ scene:statuses(), scene:data().New == nil }, { { "owed" }, true })
 	scene.meddle = nil
@@ -148,7 +163,10 @@ end
 
 function specs.row_11_a_buyer_who_is_not_here_is_deferred()
 	local scene = Scene.new()
-	same({ scene:call("decide", { PurchaseId = "a", PlayerId = 7, ProductId = 1 }), scene.server.requests }, { "NotProcessedYet", {} })
+	same(
+		{ scene:call("decide", { PurchaseId = "a", PlayerId = 7, ProductId = 1 }), scene.server.requests },
+		{ "NotProcessedYet", {} }
+	)
 end
 
 function specs.row_12_the_callback_waits_for_a_profile_that_may_never_load()
@@ -184,17 +202,26 @@ function specs.row_14_an_unknown_outcome_is_deferred_with_a_reason_of_its_own()
 	same(purchase.decisions, { "NotProcessedYet" })
 	scene:outage(false)
 	scene:join()
-	same({ purchase.acknowledged, scene:call("spend", 7, "order:1", "coins", 30), (scene:call("balance", 7, "coins")) }, { true, "replayed", 70 })
+	same(
+		{ purchase.acknowledged, scene:call("spend", 7, "order:1", "coins", 30), (scene:call("balance", 7, "coins")) },
+		{ true, "replayed", 70 }
+	)
 end
 
 local function onPlainDataStore(world, loaded)
 	local server = world:server({ ownData = true })
 	local store = server.services.DataStoreService:GetDataStore()
 	local function save(player)
-		return store:UpdateAsync(player.UserId, function() return loaded end)
+		return store:UpdateAsync(player.UserId, function()
+			return loaded
+		end)
 	end
 	local shop = server:newShop({ profiles = server.GrantOnce.DataStore({ data = Scene.always(loaded), save = save }) })
-	shop:product(1, { grant = function(data) data.Cash += 100 end })
+	shop:product(1, {
+		grant = function(data)
+			data.Cash += 100
+		end,
+	})
 	shop:bind()
 	return server:join(7)
 end

@@ -21,7 +21,8 @@ end
 
 -- `setUp` registers more products on every server.
 function Scene.new(options, setUp, settings)
-	local scene = setmetatable({ world = World.new(), options = options, setUp = setUp, settings = settings, runs = 0 }, Scene)
+	local scene =
+		setmetatable({ world = World.new(), options = options, setUp = setUp, settings = settings, runs = 0 }, Scene)
 	scene:newServer()
 	return scene
 end
@@ -127,7 +128,11 @@ function Scene:call(method, ...)
 end
 
 function Scene:supportGrants(name, amount)
-	self.world:desk("POST", "/players/7/ops", { once = name, product = "cash", args = { amount = amount }, in_game = true })
+	self.world:desk(
+		"POST",
+		"/players/7/ops",
+		{ once = name, product = "cash", args = { amount = amount }, in_game = true }
+	)
 end
 
 function Scene:refund(name)

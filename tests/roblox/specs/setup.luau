@@ -37,11 +37,18 @@ function specs.row_19_profile_and_player_look_ups_can_be_injected()
 		players = Scene.always(stranger),
 		profiles = {
 			data = Scene.always(live),
-			saved = function() return saved end,
-			save = function() saved = host.decode(host.encode(live)) end,
+			saved = function()
+				return saved
+			end,
+			save = function()
+				saved = host.decode(host.encode(live))
+			end,
 		},
 	})
-	same({ scene:call("decide", { PurchaseId = "a", PlayerId = 7, ProductId = 1 }), saved.Cash }, { "PurchaseGranted", 100 })
+	same(
+		{ scene:call("decide", { PurchaseId = "a", PlayerId = 7, ProductId = 1 }), saved.Cash },
+		{ "PurchaseGranted", 100 }
+	)
 end
 
 function specs.row_20_the_decision_is_a_name_or_robloxs_enum()
@@ -55,7 +62,11 @@ function specs.row_21_binding_is_a_choice_and_never_yields()
 	local world = Scene.new().world
 	local server = world:server()
 	local shop = server:newShop()
-	shop:product(1, { grant = function(data) data.Cash += 100 end })
+	shop:product(1, {
+		grant = function(data)
+			data.Cash += 100
+		end,
+	})
 	local player = server:join(7)
 	world:run(5)
 	same({ server.market.ProcessReceipt == nil, next(server.handlers) == nil }, { true, true })
@@ -85,10 +96,16 @@ function specs.row_22_errors_are_warnings_until_something_listens()
 end
 
 function specs.row_23_a_schema_that_drops_the_field_is_a_loud_error_and_nothing_runs()
-	for field, schema in {
-		["GrantOnce:"] = function(data) data.GrantOnce = nil end,
-		["GrantOnce.obby.cursor:"] = function(data) data.GrantOnce.obby.cursor = nil end,
-	} do
+	for field, schema in
+		{
+			["GrantOnce:"] = function(data)
+				data.GrantOnce = nil
+			end,
+			["GrantOnce.obby.cursor:"] = function(data)
+				data.GrantOnce.obby.cursor = nil
+			end,
+		}
+	do
 		local scene = Scene.new()
 		scene.world.schema = schema
 		scene:join()
@@ -115,7 +132,13 @@ function specs.row_24_granted_fires_once_and_only_after_the_save()
 end
 
 function specs.a_bad_or_missing_key_is_one_clear_error_and_loses_nothing()
-	for key, message in { wrong = "does not take the secret", ["desk-secret"] = "does not take the secret", [false] = "Can't find secret" } do
+	for key, message in
+		{
+			wrong = "does not take the secret",
+			["desk-secret"] = "does not take the secret",
+			[false] = "Can't find secret",
+		}
+	do
 		local scene = Scene.new()
 		scene.world.secrets.grantonce = key or nil
 		scene:join()
@@ -136,11 +159,17 @@ function specs.free_purchases_in_studio_never_reach_the_live_ledger_or_its_curso
 	local live = host.encode(scene:state())
 	scene.settings = { studio = true }
 	scene:rejoin()
-	same({ scene:buy().decisions[1], scene:call("fakeReceipt", scene.player, 1), scene.server.requests }, { "PurchaseGranted", "PurchaseGranted", {} })
+	same(
+		{ scene:buy().decisions[1], scene:call("fakeReceipt", scene.player, 1), scene.server.requests },
+		{ "PurchaseGranted", "PurchaseGranted", {} }
+	)
 
 	scene.options = { studio = { game = "obby-test", key = "live-secret" } }
 	scene:rejoin()
-	same({ scene:call("fakeReceipt", scene.player, 1), scene:data().GrantOnce["studio:obby-test"].cursor.seq }, { "PurchaseGranted", 1 })
+	same(
+		{ scene:call("fakeReceipt", scene.player, 1), scene:data().GrantOnce["studio:obby-test"].cursor.seq },
+		{ "PurchaseGranted", 1 }
+	)
 	same({ scene:cash(), #scene.world:entries(7), host.encode(scene:state()) }, { 400, 1, live })
 	Scene.throws("must name another", scene.server.newShop, scene.server, { studio = {} })
 end
@@ -170,7 +199,10 @@ function specs.a_cursor_of_format_1_still_opens_and_a_newer_one_is_left_alone()
 	scene.world:store(7, host.read("tests/formats/1/profile.json"))
 	scene:outage(true)
 	scene:join()
-	same({ scene:cash(), scene:call("decide", { PurchaseId = "p1", PlayerId = 7, ProductId = 1 }), scene:cash() }, { 300, "PurchaseGranted", 300 })
+	same(
+		{ scene:cash(), scene:call("decide", { PurchaseId = "p1", PlayerId = 7, ProductId = 1 }), scene:cash() },
+		{ 300, "PurchaseGranted", 300 }
+	)
 	scene:state().format = 2
 	same({ scene:buy().decisions, scene:cash() }, { { "NotProcessedYet" }, 300 })
 	scene:heard("format 2")

@@ -76,7 +76,7 @@ fn goods(entry: &Entry, earlier: &[(Entry, Goods)]) -> Goods {
         (Some("coins"), _) => [100, 0, 0],
         (Some("gems"), _) => [0, 7, 0],
         (Some("item"), _) => [0, 0, 1],
-        (_, Some(target)) => earlier[target.seq - 1].1.map(|amount| -amount),
+        (_, Some(target)) => earlier.get(target.seq - 1).map_or([0; 3], |(_, goods)| goods.map(|amount| -amount)),
         _ => [effect["amount"].as_i64().unwrap_or(0) * if effect["subtract"].is_string() { -1 } else { 1 }, 0, 0],
     }
 }

@@ -3,6 +3,7 @@
 use std::{sync::LazyLock, time::Duration};
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use grantonce_core::{Put, Snapshots, StoreError, StoreResult, Version, limits};
 use redis::{
     Client, RedisError, Script,
@@ -28,7 +29,7 @@ static NUDGE: LazyLock<Script> = LazyLock::new(|| {
 });
 
 pub struct RedisSnapshots {
-    client: Client,
+    url: Box<dyn Fn() -> BoxFuture<'static, Result<String, String>> + Send + Sync>,
     connection: OnceCell<ConnectionManager>,
 }
 
@@ -42,18 +43,29 @@ fn name(key: &str) -> String {
 
 impl RedisSnapshots {
     /// Takes a `redis://` or, for TLS, a `rediss://` URL. It connects on first use, and again after a failure.
-    pub fn new(url: &str) -> StoreResult<Self> {
-        Ok(Self { client: Client::open(url).map_err(failed)?, connection: OnceCell::new() })
+    pub fn new(url: &str) -> Self {
+        let url = url.to_owned();
+        Self::with_url_from(move || std::future::ready(Ok(url.clone())))
+    }
+
+    /// For a URL that must be fetched. Until it can be, the store is down, which stops no sale.
+    pub fn with_url_from<F: Future<Output = Result<String, String>> + Send + 'static>(
+        url: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Self {
+        Self { url: Box::new(move || Box::pin(url())), connection: OnceCell::new() }
     }
 
     async fn connection(&self) -> StoreResult<ConnectionManager> {
-        let wait = Some(Duration::from_secs(2));
-        let config = ConnectionManagerConfig::new()
-            .set_number_of_retries(0)
-            .set_connection_timeout(wait)
-            .set_response_timeout(wait);
-        let connect = || ConnectionManager::new_with_config(self.client.clone(), config);
-        self.connection.get_or_try_init(connect).await.cloned().map_err(failed)
+        let connect = || async {
+            let (client, wait) =
+                (Client::open((self.url)().await.map_err(StoreError)?).map_err(failed)?, Some(Duration::from_secs(2)));
+            let config = ConnectionManagerConfig::new()
+                .set_number_of_retries(0)
+                .set_connection_timeout(wait)
+                .set_response_timeout(wait);
+            ConnectionManager::new_with_config(client, config).await.map_err(failed)
+        };
+        self.connection.get_or_try_init(connect).await.cloned()
     }
 }
 

@@ -13,14 +13,9 @@ pub async fn check(context: &Context) -> Result<()> {
         results.push((format!("game {name}: codec and storage"), tried.await.err().map(|error| error.message)));
     }
     for studio in service.config.studios.keys() {
-        let tried = async {
-            let Some(snapshots) = service.snapshots(studio).await? else { return Ok(false) };
-            snapshots.get("check").await?;
-            Ok::<_, grantonce_core::Error>(true)
-        };
-        match tried.await {
-            Ok(false) => {}
-            tried => results.push((format!("studio {studio}: snapshots"), tried.err().map(|error| error.message))),
+        if let Some(snapshots) = service.snapshots(studio).await {
+            results
+                .push((format!("studio {studio}: snapshots"), snapshots.get("check").await.err().map(|error| error.0)));
         }
     }
     for secret in service.config.secrets() {

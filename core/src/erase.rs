@@ -23,23 +23,32 @@ pub const SWEEP_AGAIN_AFTER: Duration = Duration::from_secs(15 * 60);
 struct Erasure {
     player: PlayerId,
     ledger: Id,
+    next: Id,
     at: u64,
 }
 
 impl<D: Data> Game<D> {
     /// Erases a player's data, history, snapshot and gift links. Their old names can then apply again.
     pub async fn erase(&self, player: impl Into<PlayerId>) -> Result<()> {
-        let (core, player) = (&self.core, player.into());
+        self.erase_once(player.into(), self.core.new_id()).await
+    }
+
+    /// Erases under the id of a request, which becomes the next ledger's. Repeating it spares what has come since.
+    pub async fn erase_once(&self, player: PlayerId, request: Id) -> Result<()> {
+        let core = &self.core;
         let erase = async {
             let mut visit = core.visit(player).await?;
-            let mut record = visit.read().await?;
+            let mut record = visit.read_even_if_importing().await?;
             // A blank record gets stored first, so that a first purchase still in flight cannot land afterwards.
             while visit.revision.is_none() && !visit.write(&mut record).await? {
-                record = visit.read().await?;
+                record = visit.read_even_if_importing().await?;
             }
-            let erasure = Erasure { player, ledger: record.ledger.id, at: core.runtime.now() };
-            core.shelve_erasure(&mut visit, erasure.ledger, Some(seal(&erasure))).await?;
-            visit.erase(erasure.ledger).await
+            let ledgers = [&[record.ledger.id][..], &record.erased].concat();
+            let doomed = ledgers.iter().position(|id| *id == request).map_or(0, |done| done + 1);
+            let Some(&ledger) = ledgers.get(doomed) else { return Ok(()) };
+            let erasure = Erasure { player, ledger, next: request, at: core.runtime.now() };
+            core.shelve_erasure(&mut visit, ledger, Some(seal(&erasure))).await?;
+            visit.erase(&erasure).await
         };
         core.reported(player, erase.await)
     }
@@ -76,23 +85,23 @@ impl Core {
 
     async fn finish(&self, erasure: &Erasure) -> Result<()> {
         let mut visit = self.visit(erasure.player).await?;
-        visit.erase(erasure.ledger).await?;
+        visit.erase(erasure).await?;
         self.shelve_erasure(&mut visit, erasure.ledger, None).await
     }
 }
 
 impl Visit<'_> {
-    async fn erase(&mut self, ledger: Id) -> Result<()> {
+    async fn erase(&mut self, &Erasure { ledger, next, .. }: &Erasure) -> Result<()> {
         let (core, key) = (self.core, self.key.clone());
-        let mut record = self.read().await?;
+        let mut record = self.read_even_if_importing().await?;
         while record.ledger.id == ledger {
             while let Some((link, _)) = self.links(Id(0), 1).await?.pop() {
                 self.unlink(link).await?;
             }
-            let mut tombstone = Record::new(self.player, core.new_id(), core.rules.schema.initial.clone());
+            let mut tombstone = Record::new(self.player, next, core.rules.schema.initial.clone());
             tombstone.erased = [ledger].into_iter().chain(record.erased).take(4).collect();
             tombstone.expires = Some(core.runtime.now() + TOMBSTONE_LIFE.as_millis() as u64);
-            record = if self.write(&mut tombstone).await? { tombstone } else { self.read().await? };
+            record = if self.write(&mut tombstone).await? { tombstone } else { self.read_even_if_importing().await? };
         }
         // Only now is the id dead, and its archive no longer proof of anything.
         self.call(|| core.store.sweep(&key, ledger)).await?;

@@ -60,7 +60,7 @@ impl<D: Data> Game<D> {
     /// The events of a notice from an outbox or a change stream; none if its ledger has been erased.
     pub async fn events(&self, Notice(player, id, after, through): &Notice) -> Result<Vec<Event>> {
         let mut visit = self.core.look(*player);
-        let record = visit.read().await?;
+        let record = visit.read_even_if_importing().await?;
         if record.ledger.id != *id {
             return Ok(Vec::new());
         }

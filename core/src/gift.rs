@@ -2,7 +2,7 @@
 //! buyer's write. The recipient is then granted under a name derived from the link between the two.
 
 use crate::{
-    By, Data, Entry, Game, Gift, Id, Intent, OnceName, Op, PlayerId, Reason, Record, Result, Terms,
+    By, Data, Entry, Game, Gift, Id, Intent, OnceName, Op, Outcome, PlayerId, Reason, Record, Result, Terms,
     codec::{seal, unseal},
     decide,
     game::Core,
@@ -60,11 +60,18 @@ impl Core {
             return Err(Reason::UnknownProduct.because("that product is not a gift: nothing says what it gives"));
         };
         // Nobody should pay for what the recipient cannot take.
-        let mut theirs = self.look(recipient).read().await?;
-        decide::grant(&self.rules, &mut theirs, None, &received)?;
+        let mut look = self.look(recipient);
+        let mut theirs = look.read().await?;
+        let known = look.find(&theirs.ledger, &received.name).await?;
+        let is_used = decide::grant(&self.rules, &mut theirs, known, &received)?.outcome == Outcome::Replayed;
 
         let mut visit = self.visit(buyer).await?;
-        visit.link(link, recipient).await?;
+        match visit.linked(link).await? {
+            Some(other) if other == recipient && is_used => return Ok(()),
+            None if !is_used => visit.link(link, recipient).await?,
+            Some(other) if other == recipient => {}
+            _ => return Err(Reason::Mismatch.because("that gift id has been used for another gift")),
+        }
         loop {
             let mut record = visit.read().await?;
             let claimed = record.ledger.recent.iter().any(|entry| entry.gift == Some(Gift::Sent(link)));

@@ -3,6 +3,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::limits;
+
 /// The value as an integer. From 2^53 on, a float may have been rounded, so it names no integer.
 pub(crate) fn whole(value: &Value) -> Option<i64> {
     let exact = |float: &f64| float.fract() == 0.0 && float.abs() < (1u64 << 53) as f64;
@@ -23,13 +25,24 @@ pub(crate) fn is_empty_table(value: &Value) -> bool {
     value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(|fields| fields.is_empty())
 }
 
-/// Whether lists and tables nest more than `levels` deep.
-pub fn nests_past(value: &Value, levels: usize) -> bool {
-    match value {
-        Value::Array(items) => levels == 0 || items.iter().any(|item| nests_past(item, levels - 1)),
-        Value::Object(fields) => levels == 0 || fields.values().any(|field| nests_past(field, levels - 1)),
-        _ => false,
+/// Fails for a value that would be written and could then not be read.
+pub(crate) fn check_readable(what: &str, value: &Value) -> Result<(), String> {
+    fn flaw(value: &Value, levels: usize) -> Option<String> {
+        match value {
+            Value::Array(_) | Value::Object(_) if levels == 0 => {
+                Some(format!("nests more than {} deep", limits::DEPTH))
+            }
+            Value::Array(items) => items.iter().find_map(|item| flaw(item, levels - 1)),
+            Value::Object(fields) => fields.iter().find_map(|(key, field)| {
+                // serde_json reads a table that starts with such a key as something else.
+                key.starts_with("$serde_json::private::")
+                    .then(|| format!("has the reserved key {key}"))
+                    .or_else(|| flaw(field, levels - 1))
+            }),
+            _ => None,
+        }
     }
+    flaw(value, limits::DEPTH).map_or(Ok(()), |flaw| Err(format!("{what} {flaw}")))
 }
 
 pub(crate) fn to_bytes(value: &impl Serialize) -> Vec<u8> {

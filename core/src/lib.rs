@@ -74,7 +74,6 @@ pub use error::{Error, Reason, Result};
 pub use events::{Event, Notice};
 pub use game::{Game, Page};
 pub use ids::{Id, OnceName, PlayerId, ProductId, Revision, Seq};
-pub use json::nests_past;
 pub use old_ids::old_purchase_ids;
 pub use op::{By, Decision, Granted, Op, Outcome};
 pub use ports::{

@@ -73,10 +73,10 @@ impl Op {
     pub(crate) fn draft(self, id: Id, at: u64) -> Result<Entry> {
         let invalid = |message| Reason::Invalid.because(message);
         match &self.terms {
-            Terms::Product { args: Some(args), .. } if json::nests_past(args, limits::DEPTH) => {
-                return Err(invalid(format!("`args` nests more than {} deep", limits::DEPTH)));
+            Terms::Product { id, args } => {
+                id.check()?;
+                args.iter().try_for_each(|args| json::check_readable("`args`", args)).map_err(invalid)?;
             }
-            Terms::Product { id, .. } => id.check()?,
             Terms::Effects(effects) if effects.is_empty() => return Err(invalid("`effects` must not be empty".into())),
             Terms::Effects(effects) => effects.iter().try_for_each(Effect::check).map_err(invalid)?,
             _ => {}

@@ -39,7 +39,7 @@ pub struct Record {
     /// When a tombstone may be deleted, in milliseconds since 1970.
     #[serde(default, skip_serializing_if = "is_default")]
     pub expires: Option<u64>,
-    /// An import is replacing this record, and nothing else may change it.
+    /// An import is still filling the archive, so no name can be looked up.
     #[serde(default, skip_serializing_if = "is_default")]
     pub importing: bool,
 }

@@ -34,9 +34,7 @@ impl Schema {
         if !data.is_object() {
             return Err(format!("the data must be a table, not {}", json::kind(data)));
         }
-        if json::nests_past(data, limits::DEPTH) {
-            return Err(format!("the data would nest more than {} deep", limits::DEPTH));
-        }
+        json::check_readable("the data", data)?;
         keeps_types("", data, &self.defaults)?;
         let bytes = json::to_bytes(data).len();
         if bytes > limits::DATA_BYTES {

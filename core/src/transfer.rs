@@ -2,9 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Data, Entry, Game, Id, Ledger, PlayerId, Reason, Record, Result, Revision, Seq, codec, game::Core, limits,
-};
+use crate::{Data, Entry, Game, Id, PlayerId, Reason, Record, Result, Revision, Seq, codec, game::Core, limits};
 
 /// A record as it is stored. Its archived entries and gift links travel after it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,14 +17,14 @@ pub struct Roster {
     pub next: Option<String>,
 }
 
-/// One player on the way in. Nothing shows until [`finish`](Self::finish).
+/// One player on the way in. Once archived entries have been taken, the player's ops are deferred until
+/// [`finish`](Self::finish).
 pub struct Import<'a> {
     core: &'a Core,
     incoming: Exported,
-    /// The same ledger as the store has it, and the revision to replace.
-    present: Option<Ledger>,
+    /// The stored record, if it is of the same ledger, and the revision to replace.
+    present: Option<Record>,
     expected: Option<Revision>,
-    frozen: bool,
     next: Seq,
 }
 
@@ -63,33 +61,38 @@ impl<D: Data> Game<D> {
         }
         let mut visit = self.core.look(record.player);
         let present = visit.read_even_if_importing().await?;
-        let same_ledger = present.ledger.id == record.ledger.id;
-        match visit.revision {
+        let (same_ledger, expected) = (present.ledger.id == record.ledger.id, visit.revision);
+        let (length, stored_length) = (record.ledger.length, present.ledger.length);
+        match expected {
             None => {}
             Some(_) if present.erased.contains(&record.ledger.id) => return Ok(None),
             Some(stored)
                 if same_ledger
-                    && !present.importing
-                    && (stored.count >= *revision || present.ledger.length > record.ledger.length) =>
-            {
-                let last = visit.entry(&present.ledger, record.ledger.length).await?;
+                    && stored_length <= length
+                    && (stored.count < *revision || (stored.count == *revision && present.importing)) => {}
+            Some(_) if same_ledger => {
+                let last = visit.entry(&present.ledger, length).await?;
                 return if last.as_ref() == record.ledger.recent.last() { Ok(None) } else { Err(forked()) };
             }
-            Some(_) if same_ledger && present.ledger.length <= record.ledger.length => {}
             Some(_) if record.erased.contains(&present.ledger.id) => {
                 self.erase(record.player).await?;
                 visit.read().await?;
             }
             // A record with no history holds nothing that the import could destroy.
             Some(_)
-                if present.ledger.length == Seq(0)
+                if stored_length == Seq(0)
                     && !present.played
                     && present.lease.is_none()
                     && present.erased.iter().all(|id| record.erased.contains(id)) => {}
             Some(_) => return Err(forked()),
         }
-        let (present, expected) = (same_ledger.then_some(present.ledger), visit.revision);
-        Ok(Some(Import { core: &self.core, incoming, present, expected, frozen: false, next: Seq(1) }))
+        Ok(Some(Import {
+            core: &self.core,
+            incoming,
+            present: same_ledger.then_some(present),
+            expected: visit.revision,
+            next: Seq(1),
+        }))
     }
 }
 
@@ -108,41 +111,51 @@ impl Import<'_> {
             self.next.0 += 1;
         }
         self.check_against_present(entries)?;
-        let known = self.present.as_ref().map_or(Seq(0), |present| present.length);
-        let beyond = &entries[entries.partition_point(|entry| entry.seq <= known)..];
-        let mut visit = self.core.look(*player);
-        // Entries past the stored ones must not reach the archive of a ledger that could still grow its own.
-        if !beyond.is_empty() && self.present.is_some() && !self.frozen {
-            let present = Record { importing: true, ..visit.read_even_if_importing().await? };
-            let (count, bytes) = (self.expected.map_or(0, |revision| revision.count), visit.encode(&present)?);
-            if visit.revision != self.expected || !visit.swap(count, bytes, None, None).await? {
-                return Err(changed_meanwhile());
-            }
-            (self.expected, self.frozen) = (visit.revision, true);
+        let (player, id) = (*player, ledger.id);
+        // An entry must not reach the archive of a record that lacks it, and could go on to make another in its place.
+        if entries
+            .last()
+            .is_some_and(|last| self.present.as_ref().is_none_or(|present| last.seq > present.ledger.length))
+        {
+            self.store(true).await?;
         }
-        visit.archive(ledger.id, beyond).await
+        let is_filling = self.present.as_ref().is_some_and(|present| present.importing);
+        if is_filling { self.core.look(player).archive(id, entries).await } else { Ok(()) }
     }
 
     pub async fn link(&mut self, link: Id, other: PlayerId) -> Result<()> {
         self.core.look(self.incoming.record.player).link(link, other).await
     }
 
-    pub async fn finish(self) -> Result<()> {
-        let Exported { revision, record } = &self.incoming;
-        if self.next.previous() != record.ledger.archived() {
+    pub async fn finish(mut self) -> Result<()> {
+        let ledger = &self.incoming.record.ledger;
+        if self.next.previous() != ledger.archived() {
             return Err(Reason::Invalid.because(format!("entry {} is missing", self.next)));
         }
-        self.check_against_present(&record.ledger.recent)?;
+        self.check_against_present(&ledger.recent)?;
+        self.store(false).await
+    }
+
+    /// Replaces the stored record. While `importing`, it refuses every op, since its archive is not whole.
+    async fn store(&mut self, importing: bool) -> Result<()> {
+        let record = Record { importing, ..self.incoming.record.clone() };
         let mut visit = self.core.look(record.player);
-        visit.archive(record.ledger.id, self.present.as_ref().map_or(&[], |present| &present.recent)).await?;
+        let leaving = self
+            .present
+            .iter()
+            .flat_map(|present| &present.ledger.recent)
+            .filter(|entry| entry.seq <= record.ledger.archived());
+        visit.archive(record.ledger.id, &leaving.cloned().collect::<Vec<_>>()).await?;
         visit.revision = self.expected;
-        let (count, bytes) =
-            (self.expected.map_or(*revision, |stored| stored.count.max(*revision)), visit.encode(record)?);
-        if visit.swap(count, bytes, record.expires, None).await? { Ok(()) } else { Err(changed_meanwhile()) }
+        if !visit.swap(self.incoming.revision, visit.encode(&record)?, record.expires, None).await? {
+            return Err(changed_meanwhile());
+        }
+        (self.expected, self.present) = (visit.revision, Some(record));
+        Ok(())
     }
 
     fn check_against_present(&self, entries: &[Entry]) -> Result<()> {
-        let last = self.present.as_ref().and_then(|present| present.recent.last());
+        let last = self.present.as_ref().and_then(|present| present.ledger.recent.last());
         let differs = |entry: &Entry| last.is_some_and(|last| last.seq == entry.seq && last != entry);
         if entries.iter().any(differs) { Err(forked()) } else { Ok(()) }
     }

@@ -61,3 +61,18 @@ impl Drop for Turn<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_key_is_remembered_only_while_it_is_in_use_or_in_doubt() {
+        let turns = Turns::default();
+        *turns.take("doubted").await.doubt() = Some(Doubt(None));
+        let held = turns.take("settled").await;
+        assert_eq!(lock(&turns.0).len(), 2);
+        drop(held);
+        assert_eq!(lock(&turns.0).keys().collect::<Vec<_>>(), ["doubted"]);
+    }
+}

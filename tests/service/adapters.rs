@@ -39,5 +39,5 @@ fn memory_snapshots_conform() {
 #[test]
 fn redis_conforms() {
     let redis = Redis::start(None);
-    block_on(conformance::snapshots(Arc::new(RedisSnapshots::new(&redis.url).unwrap())));
+    block_on(conformance::snapshots(Arc::new(RedisSnapshots::new(&redis.url))));
 }

@@ -7,7 +7,7 @@ use grantonce_core::{Effect, Game, Product, Receipt};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let redis = RedisSnapshots::new(&std::env::args().nth(1).unwrap()).unwrap();
+    let redis = RedisSnapshots::new(&std::env::args().nth(1).unwrap());
     let game = Game::with_defaults("obby", Arc::new(SqliteStore::new("acme.db")), system(), Default::default())
         .listed(12345, Product { effects: vec![Effect::add("coins", 100)], ..Product::default() })
         .snapshots(Arc::new(redis));

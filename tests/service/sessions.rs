@@ -118,3 +118,8 @@ fn with_redis_hanging_beats_are_saved_and_sales_go_on() {
     send(&server, "beat", &held, 2, 6);
     assert_eq!((server.buy(7, "a").as_str(), server.coins(7)), ("200 applied", 106));
 }
+
+#[test]
+fn a_snapshot_url_that_cannot_be_fetched_stops_no_sale() {
+    assert_eq!(Site::new(&with_snapshots("ssm:/redis")).serve().buy(7, "a"), "200 applied");
+}

@@ -48,7 +48,9 @@ fn what_is_rounded_or_ambiguous_is_refused_by_its_line() {
         (",vip", "not a user id"),
         ("7,", "product is missing"),
         ("7,vip,1,stray", "no heading"),
-        ("7,vip,\"open\n8,vip,1", "not closed"),
+        ("7,vip,\"open\n 8,vip,1", "not closed"),
+        ("7,vip, \"1", "space before it"),
+        ("\"1,000,00\",vip", "not a user id"),
     ] {
         let error = read(format!("player,product,amount\r\n1,vip,\"two\r\nlines\"\r\n\r\n{row}\r\n")).unwrap_err();
         assert!(error.starts_with("line 5: ") && error.contains(cause), "{row}: {error}");

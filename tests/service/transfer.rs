@@ -67,13 +67,20 @@ fn an_import_that_was_cut_short_is_resumed_and_never_overwrites_a_newer_record()
     assert!(to.run_with(&["import"], &export[..second_page]).failed().contains("cut short"));
     assert!(to.run_with(&["import"], &export[..second_page + 99]).failed().contains("EOF"));
     let server = to.serve();
-    assert_eq!((server.coins(7), server.buy(0, "newer").as_str()), (0, "200 applied"));
+    assert_eq!([server.buy(7, 203), server.buy(0, "newer")], ["503 unavailable", "200 applied"]);
     assert_eq!(
         to.run_with(&["import", "--json"], &export).json(),
         json!({"imported": 1, "unchanged": 10, "failed": 0})
     );
     assert_eq!(server.coins(0), 200);
     assert_filled(&server);
+    server.send("owner", "DELETE", "/players/7", b"").ok();
+    to.run_with(&["import"], &export).ok();
+    assert_eq!(
+        (server.coins(7), server.get("/webhooks").ok()["kept"].clone()),
+        (0, json!([])),
+        "what was erased stays erased"
+    );
     assert!(
         to.run_with(&["import"], &export.replacen("\"format\":1", "\"format\":2", 1)).failed().contains("format 2")
     );

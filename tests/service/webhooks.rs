@@ -267,3 +267,19 @@ fn after_an_erasure_that_races_with_purchases_dynamodb_holds_only_the_tombstone(
         scan().iter().map(|item| format!("{}{}{}", item["pk"]["S"], item["sk"]["S"], plain(item))).collect();
     assert_only_the_tombstone_is_left(&items, &ledger, &names);
 }
+
+#[test]
+fn a_kept_erasure_that_is_run_again_spares_later_purchases_and_other_games_refunds() {
+    let site = Site::new(&with_second_game("acme").replace("start_place_id = 444", ""));
+    let server = site.serve();
+    server.game("tycoon").buy(7, "a");
+    notify(&server, "unclear", "ProductRefunded", json!({"UserId": 7}));
+    assert!(
+        notify(&server, "n", "RightToErasureRequest", json!({"UserId": 7, "GameIds": [222, 444]}))
+            .unwrap()
+            .contains("tycoon")
+    );
+    server.buy(7, "later");
+    site.run(&["webhooks", "--game", "obby", "--run", "all"]).failed();
+    assert_eq!((server.coins(7), kept(&server).len()), (100, 2));
+}

@@ -95,12 +95,14 @@ impl Importer {
             }
             Ok(Line::Shelved { game, shelf, id, item }) => {
                 let studio = context.service.studio_of(context.service.game(&game).await?.name());
-                context
-                    .service
-                    .store(studio)
-                    .await
-                    .shelve(&shelf.of(studio), &id, Some(serde_json::to_vec(&item)?))
-                    .await?;
+                if !context.service.is_done(studio, &id).await? {
+                    context
+                        .service
+                        .store(studio)
+                        .await
+                        .shelve(&shelf.of(studio), &id, Some(serde_json::to_vec(&item)?))
+                        .await?;
+                }
             }
             Err(error) if self.open => bail!("{error}"),
             Err(_) => {

@@ -16,8 +16,10 @@ end
 
 function Delivery.note(context: Types.Context, held: Types.Held, name: string)
 	State.see(context, held.state, name)
-	Legacy.add(context, held, name)
 	held.presence.changes += 1
+	Signal.guard(context, held.presence.player, function()
+		Legacy.add(context, held, name)
+	end)
 end
 
 -- The entry that a handler sees: a refund or a redelivery shows the product of the entry that it is about.
@@ -54,22 +56,24 @@ function Delivery.handle(context: Types.Context, held: Types.Held, entry: Types.
 	if product == nil then
 		return if entry.in_game and shown.grants then "no handler is registered" else nil
 	end
-	local handler: any = if entry.refunds then product.revoke else product.grant
-	local subject: any = held.data
-	if entry.refunds == nil and product.transient then
-		handler, subject = if again or entry.target then nil else product.transient, held.presence.player
-	end
-	if handler == nil then
-		return nil
-	end
-	local ran, already = false, product.already
-	local failure = Handler.run(context, held.data, function(): ...any
-		if entry.refunds == nil and already and already(held.data) then
+	local handler = if entry.refunds then product.revoke else product.grant
+	local transient, already = product.transient, product.already
+	local ran = false
+	local failure: string? = nil
+	if handler then
+		failure = Handler.run(context, held.data, function(): ...any
+			ran = entry.refunds ~= nil or not (already and already(held.data))
+			if ran then
+				return handler(held.data, shown)
+			end
 			return nil
-		end
-		ran = true
-		return handler(subject, shown)
-	end)
+		end)
+	elseif transient and not again and entry.target == nil then
+		-- Its effect is outside the data and cannot be put back, so it may yield.
+		ran, failure = true, Handler.start(function(): ...any
+			return transient(held.presence.player, shown)
+		end)
+	end
 	if ran and failure == nil then
 		announce(context, held, shown)
 	end
@@ -121,9 +125,10 @@ end
 -- Deals with an entry, or lists it as owed.
 local function take(context: Types.Context, held: Types.Held, entry: Types.Entry, again: boolean)
 	local state, name, target = held.state, State.nameOf(entry), entry.target
-	local failure = attempt(context, held, entry, again)
+	-- The game's `legacy` function may throw. The entry is then owed, as for any other failure.
+	local _, failure = pcall(attempt, context, held, entry, again)
 	if failure then
-		table.insert(state.owed, owing(entry, failure))
+		table.insert(state.owed, owing(entry, tostring(failure)))
 		local what = `{entry.name} (product {forHandler(entry).grants}) is owed: {failure}`
 		Signal.complain(context, "owed", what, held.presence.player)
 		return

@@ -11,6 +11,8 @@ local Types = require(script.Parent.Types)
 
 -- How long a prompt may go without its result, or a purchase without its receipt, before it is given up on.
 local PROMPT_SECONDS = 120
+-- Roblox repeats old receipts on a join. A receipt during a later prompt is that prompt's.
+local JOIN_SECONDS = 10
 
 local Gifts = {}
 
@@ -20,7 +22,8 @@ end
 
 local function underWay(presence: Types.Presence): Types.Prompt?
 	local prompt = presence.prompt
-	return if prompt and os.clock() - prompt.at < PROMPT_SECONDS then prompt else nil
+	local isWaiting = prompt and (prompt.open or not prompt.received) and os.clock() - prompt.at < PROMPT_SECONDS
+	return if isWaiting then prompt else nil
 end
 
 -- Sends the withdrawals of one buyer, or of all. False if one is still unsent.
@@ -52,7 +55,7 @@ function Gifts.prompt(
 		return false, "another gift is still under way"
 	end
 	local link = string.sub(string.gsub(HttpService:GenerateGUID(false), "-", ""), -16)
-	local prompt: Types.Prompt = { product = product, link = link, open = true, at = os.clock() }
+	local prompt: Types.Prompt = { product = product, link = link, open = true, received = false, at = os.clock() }
 	presence.prompt = prompt
 	local gives: string? = context.gifts[product]
 	local intent =
@@ -80,20 +83,25 @@ function Gifts.promptFinished(context: Types.Context, presence: Types.Presence, 
 	end
 end
 
--- Runs `settle` for a gift's receipt. While a prompt is open, the receipt may be an older one that must not claim its intent.
+-- Runs `settle` for a gift's receipt. Just after a join it may be an old one, which must not claim an open prompt's intent.
 function Gifts.receive(context: Types.Context, presence: Types.Presence, settle: (() -> boolean) -> boolean): boolean
 	presence.giftsInFlight += 1
 	local granted = settle(function(): boolean
 		local prompt = underWay(presence)
-		while prompt and prompt.open and Saves.isHere(context, presence) do
+		while
+			prompt
+			and prompt.open
+			and prompt.at - presence.joinedAt < JOIN_SECONDS
+			and Saves.isHere(context, presence)
+		do
 			task.wait(0.1)
 			prompt = underWay(presence)
 		end
 		return Saves.isHere(context, presence) and Gifts.withdraw(context, presence.player.UserId)
 	end)
 	presence.giftsInFlight -= 1
-	if granted and presence.prompt and not presence.prompt.open then
-		presence.prompt = nil
+	if granted and presence.prompt then
+		presence.prompt.received = true
 	end
 	return granted
 end

@@ -31,74 +31,86 @@ local function restore(tables: { [Types.Data]: Types.Data })
 	end
 end
 
--- Returns the path to a value that cannot be stored, and what is wrong with it.
-local function flaw(value: any, within: { [any]: boolean }): string?
+-- Lists the paths of what a DataStore would refuse or drop, each with what is wrong.
+local function findFlaws(value: any, path: { any }, within: { [any]: boolean }, flaws: { string })
 	local kind = type(value)
+	local flaw: string? = nil
 	if kind == "table" and not within[value] then
+		local size = 0
 		within[value] = true
 		for key, inner in value :: Types.Data do
-			local found = flaw(inner, within)
-			if found then
-				return `.{key}{found}`
-			end
+			size += 1
+			table.insert(path, if type(key) == "string" or type(key) == "number" then key else tostring(key))
+			findFlaws(inner, path, within, flaws)
+			table.remove(path)
 		end
 		within[value] = nil
-		return nil
+		local length = #(value :: { any })
+		flaw = if length > 0 and length ~= size then "is a list with gaps or with names in it" else nil
 	elseif kind == "string" then
-		return if utf8.len(value) then nil else " is not UTF-8"
+		flaw = if utf8.len(value) then nil else "is not UTF-8"
 	elseif kind == "number" then
-		return if value - value == 0 then nil else " is not a finite number"
+		flaw = if value - value == 0 then nil else "is not a finite number"
+	elseif kind ~= "boolean" and kind ~= "buffer" then
+		flaw = `is a {if kind == "table" then "cycle" else typeof(value)}`
 	end
-	return if kind == "boolean" or kind == "buffer"
-		then nil
-		else ` is a {if kind == "table" then "cycle" else typeof(value)}`
+	if flaw then
+		table.insert(flaws, `{table.concat(path, ".")} {flaw}`)
+	end
 end
 
-local function unstorable(context: Types.Context, data: Types.Data): string?
-	local found = flaw(data, {})
-	if found then
-		return `data{found}`
-	elseif #HttpService:JSONEncode(data) > DATA_BYTES then
-		return "the data is too large to save"
-	end
-	local validate = context.options.validate
-	if validate then
-		local ok, why = validate(data)
-		return if ok then nil else why or "the data fails `validate`"
-	end
-	return nil
-end
-
-local function call(work: () -> ...any): string?
+-- Returns why it failed, or nil. If it yields, it is left running.
+function Handler.start(work: () -> ...any): (string?, thread?)
 	local thread = coroutine.create(work)
 	local ok, result, why = coroutine.resume(thread)
 	if coroutine.status(thread) ~= "dead" then
-		task.cancel(thread)
-		return "it yielded; use task.spawn for anything that waits"
+		return nil, thread
 	elseif not ok then
-		return tostring(result)
+		return tostring(result), nil
 	end
-	return if result == false then tostring(why or "it refused") else nil
+	return if result == false then tostring(why or "it refused") else nil, nil
 end
 
-local function check(context: Types.Context, data: Types.Data): string?
-	return call(function(): (boolean, string?)
-		local why = unstorable(context, data)
-		return why == nil, why
+local function call(work: () -> ...any): string?
+	local failure, waiting = Handler.start(work)
+	if waiting then
+		task.cancel(waiting)
+	end
+	return if waiting then "it yielded; use task.spawn for anything that waits" else failure
+end
+
+local function flawsOf(context: Types.Context, data: Types.Data): { string }
+	local flaws: { string } = {}
+	findFlaws(data, { "data" }, {}, flaws)
+	local validate = context.options.validate
+	local failure = call(function(): (boolean, string?)
+		if #HttpService:JSONEncode(data) > DATA_BYTES then
+			return false, "the data is too large to save"
+		elseif validate then
+			local ok, why = validate(data)
+			return ok == true, why
+		end
+		return true, nil
 	end)
+	if failure then
+		table.insert(flaws, failure)
+	end
+	return flaws
 end
 
 -- Returns why it failed, or nil.
 function Handler.run(context: Types.Context, data: Types.Data, work: () -> ...any): string?
 	local tables: { [Types.Data]: Types.Data } = {}
 	remember(data, tables)
-	-- A flaw that the data had already is not this handler's, and must not stop the sale.
-	local flawBefore = check(context, data)
-	local ours = data[context.field]
+	local before, ours = flawsOf(context, data), data[context.field]
 	local failure = call(work)
 	-- A handler that resets the data must not take the cursor with it.
 	data[context.field] = ours
-	failure = failure or (if flawBefore then nil else check(context, data))
+	-- Flaws that the data had already are not this handler's, and must not stop the sale.
+	local after = if failure then before else flawsOf(context, data)
+	if #after > #before then
+		failure = table.concat(after, "; ")
+	end
 	if failure then
 		restore(tables)
 	end

@@ -32,7 +32,8 @@ local function open(context: Types.Context, held: Types.Held): (any, string)
 		list.Order = list.Order or {}
 		return list, "idsOrder"
 	end
-	return list and (list.receipts or list), shape or "array"
+	list = list and (list.receipts or list)
+	return list, shape or (if list and #list == 0 and next(list) then "set" else "array")
 end
 
 -- The names of the purchases in the list.
@@ -68,7 +69,9 @@ function Legacy.add(context: Types.Context, held: Types.Held, name: string)
 	elseif shape == "idsOrder" then
 		list.Ids[id] = true
 		list.Ids[push(list.Order, id) or ""] = nil
-	elseif shape ~= "ledger" then
+	elseif shape == "set" then
+		list[id] = true
+	elseif shape == "array" then
 		push(list, id)
 	elseif #list > 0 then
 		push(list, `o:{name}`)

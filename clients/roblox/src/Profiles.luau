@@ -40,6 +40,7 @@ end
 function Profiles.DataStore(store: { data: (Player) -> any, save: (Player) -> any }): Types.Profiles
 	local saved: { [Player]: Types.Data } = {}
 	local saving: { [Player]: boolean } = {}
+	local queued: { [Player]: boolean } = {}
 	game:GetService("Players").PlayerRemoving:Connect(function(player: Player)
 		task.delay(60, function()
 			saved[player] = nil
@@ -56,9 +57,14 @@ function Profiles.DataStore(store: { data: (Player) -> any, save: (Player) -> an
 	end
 	local function save(player: Player)
 		-- One at a time, so that an earlier save cannot land on a later one.
+		if queued[player] then
+			return
+		end
+		queued[player] = true
 		while saving[player] do
 			task.wait(0.1)
 		end
+		queued[player] = nil
 		local live = data(player)
 		if not live then
 			return
@@ -69,10 +75,11 @@ function Profiles.DataStore(store: { data: (Player) -> any, save: (Player) -> an
 		saving[player] = nil
 		if not ok then
 			error(stored, 0)
-		elseif type(stored) == "table" then
-			-- The live table may have changed while it was being saved.
-			saved[player] = if stored == live then before else copy(stored)
+		elseif type(stored) ~= "table" then
+			error("`save` must return what UpdateAsync returned; nothing is acknowledged until it does", 0)
 		end
+		-- The live table may have changed while it was being saved.
+		saved[player] = if stored == live then before else copy(stored)
 	end
 	return {
 		data = data,

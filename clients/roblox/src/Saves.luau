@@ -69,8 +69,10 @@ function Saves.savedState(context: Types.Context, held: Types.Held): Types.State
 	return State.find(context, savedData(context, held))
 end
 
-local function askForSave(context: Types.Context, presence: Types.Presence)
-	if presence.changesAsked == presence.changes and os.clock() - presence.askedAt < RESAVE_SECONDS then
+-- The longer that saves take, the less often one is asked for: a profile library queues every request.
+local function askForSave(context: Types.Context, presence: Types.Presence, waited: number)
+	local interval = math.clamp(waited / 2, RESAVE_SECONDS, 120)
+	if presence.changesAsked == presence.changes and os.clock() - presence.askedAt < interval then
 		return
 	end
 	presence.changesAsked, presence.askedAt = presence.changes, os.clock()
@@ -84,13 +86,14 @@ end
 
 -- Saves until `verdict` is true or false. False too if the data goes away first.
 local function saveUntil(context: Types.Context, presence: Types.Presence, verdict: (Types.Held) -> boolean?): boolean
+	local start = os.clock()
 	while true do
 		local held = Saves.held(context, presence)
 		local result = if held then verdict(held) else false
 		if result ~= nil then
 			return result
 		end
-		askForSave(context, presence)
+		askForSave(context, presence, os.clock() - start)
 		task.wait(LOOK_SECONDS)
 	end
 end

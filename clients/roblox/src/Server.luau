@@ -34,6 +34,7 @@ function Server.presence(context: Types.Context, player: Player): Types.Presence
 	end
 	local presence: Types.Presence = {
 		player = player,
+		joinedAt = os.clock(),
 		changes = 0,
 		changesAsked = -1,
 		askedAt = 0,
@@ -63,7 +64,9 @@ end
 
 local function tick(context: Types.Context, isPoll: boolean)
 	local isRetry = false
-	for _, presence in context.present do
+	for player, presence in context.present do
+		-- A call from the game's own PlayerRemoving may have brought a leaving player back.
+		context.present[player] = if player.Parent then presence else nil
 		isRetry = isRetry or os.clock() >= (presence.retryAt or math.huge)
 	end
 	for _, presence in context.present do

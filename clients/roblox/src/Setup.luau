@@ -9,7 +9,7 @@ local Types = require(script.Parent.Types)
 
 local OPTIONS =
 	{ "url", "game", "secret", "profiles", "legacy", "field", "keep", "poll", "validate", "players", "studio" }
-local SHAPES = { "array", "idsOrder", "ledger" }
+local SHAPES = { "array", "set", "idsOrder", "ledger" }
 
 local Setup = {}
 
@@ -60,7 +60,7 @@ function Setup.context(options: Types.Options): Types.Context
 	if type(legacy) == "table" then
 		Setup.expect(
 			legacy.at and table.find(SHAPES, legacy.shape or "array"),
-			"`legacy` needs `at`, and a `shape` of array, idsOrder or ledger"
+			"`legacy` needs `at`, and a `shape` of array, set, idsOrder or ledger"
 		)
 	end
 	local endpoint, slot = choose(options)

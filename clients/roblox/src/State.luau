@@ -65,9 +65,15 @@ function State.see(context: Types.Context, state: Types.State, name: string)
 	if table.find(state.seen, name) == nil then
 		table.insert(state.seen, name)
 	end
-	while #state.seen > context.keep do
-		table.remove(state.seen, 1)
-		state.complete = false
+	local index = 1
+	while #state.seen > context.keep and index < #state.seen do
+		-- Passes and subscriptions are claimed again on every join, and with no service this is their only proof.
+		if string.match(state.seen[index], "^pass:") or string.match(state.seen[index], "^subscription:") then
+			index += 1
+		else
+			table.remove(state.seen, index)
+			state.complete = false
+		end
 	end
 end
 

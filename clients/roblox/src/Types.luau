@@ -86,11 +86,12 @@ export type Signal = {
 	fire: (...any) -> boolean,
 }
 
-export type Prompt = { product: string, link: string, open: boolean, at: number }
+export type Prompt = { product: string, link: string, open: boolean, received: boolean, at: number }
 
 -- One player's stay on this server.
 export type Presence = {
 	player: Player,
+	joinedAt: number,
 	-- Changes to the state, and how many of them a save has been asked for, and when.
 	changes: number,
 	changesAsked: number,

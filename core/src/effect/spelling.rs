@@ -96,8 +96,8 @@ impl Effect {
             Action::Add { amount, .. } | Action::Subtract(amount) if *amount <= 0 => {
                 Err(format!("the `amount` for {path} must be above zero"))
             }
-            Action::Append { value, .. } | Action::Set(value) if json::nests_past(value, limits::DEPTH) => {
-                Err(format!("the `value` for {path} nests more than {} deep", limits::DEPTH))
+            Action::Append { value, .. } | Action::Set(value) => {
+                json::check_readable(&format!("the `value` for {path}"), value)
             }
             _ => Ok(()),
         }

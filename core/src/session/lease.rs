@@ -53,11 +53,7 @@ enum Beats {
 
 impl Core {
     /// One attempt. While the holder lives, it is asked to let go and the answer is `in_use`.
-    pub(super) async fn try_open(
-        &self,
-        player: PlayerId,
-        holder: &str, watch: &mut Watch,
-    ) -> Result<(Record, Copy)> {
+    pub(super) async fn try_open(&self, player: PlayerId, holder: &str, watch: &mut Watch) -> Result<(Record, Copy)> {
         check_text("a holder's name", holder)?;
         let (mut visit, mut attempted) = (self.visit(player).await?, None);
         loop {

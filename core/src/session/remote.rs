@@ -23,8 +23,7 @@ impl Game {
     pub async fn open_remote(&self, player: PlayerId, holder: &str) -> Result<Held> {
         let core = &self.core;
         // Remote holders' beats are stamped by the service's own clocks, so the watch allows no skew.
-        let (_, copy) =
-            core.reported(player, core.try_open(player, holder, &mut Watch::default()).await)?;
+        let (_, copy) = core.reported(player, core.try_open(player, holder, &mut Watch::default()).await)?;
         Ok(Held { position: copy.position, data: Some(core.rules.schema.filled(copy.data)), asked: false })
     }
 

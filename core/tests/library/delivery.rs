@@ -61,7 +61,9 @@ async fn the_mark_only_gains_whatever_order_reports_come_in() {
     }
     let (writes, forged) = (shop.store.writes(), Cursor { id: Some(Id(1)), ..at[6] });
     assert_eq!(feed(&game, "p", Some(at[6]), Some((forged, &[]))).await.unwrap().delivered.seq, Seq(5));
-    assert_eq!(shop.store.writes(), writes);
+    assert_eq!((shop.store.writes(), game.record(P).await.unwrap().ledger.delivered.seq), (writes, Seq(5)));
+    shop.store.fault(Fault::LoseReply, 1);
+    assert_eq!(feed(&game, "p", Some(at[6]), Some((at[6], &[]))).await.unwrap().delivered.seq, Seq(6));
 }
 
 #[tokio::test(start_paused = true)]
@@ -115,7 +117,14 @@ async fn a_cursor_from_before_a_restore_is_a_named_error_until_it_is_repaired() 
     );
     let repaired = feed(&game, "p", Some(cursor), None).await.unwrap();
     assert_eq!((repaired.repair.unwrap().seq, seqs(&repaired)), (Seq(2), (3..=9).collect()));
-    assert_eq!(reason(feed(&game, "p", Some(Cursor { id: Some(Id(1)), ..cursor }), None).await), Reason::ForeignCursor);
+    for _ in 0..2 {
+        let another = Cursor { id: Some(Id(1)), ..cursor };
+        assert_eq!(
+            reason(feed(&game, "p", Some(another), None).await),
+            Reason::ForeignCursor,
+            "a repair is for one cursor"
+        );
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -78,3 +78,25 @@ async fn erasure_reaches_unsent_events_and_other_players_gifts() {
     assert_eq!(game.pending_events(0).await.unwrap().0.iter().map(|event| event.player).collect::<Vec<_>>(), [FRIEND]);
     assert_eq!(game.data(FRIEND).await.unwrap().coins, 100);
 }
+
+#[tokio::test(start_paused = true)]
+async fn repeating_a_request_to_erase_spares_what_has_come_since() {
+    let (shop, game) = open_shop();
+    buy(&game, "a").await.unwrap();
+    for request in [1, 1, 2, 1, 2] {
+        game.erase_once(P, Id(request)).await.unwrap();
+        game.edit(P, Op::product(COINS)).await.unwrap();
+    }
+    assert_eq!(shop.coins().await, 300);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_game_never_finishes_anothers_erasure() {
+    let (shop, game) = open_shop();
+    game.erase(P).await.unwrap();
+    let other = Game::<Wallet>::builder("tycoon", shop.store.clone(), system()).build().unwrap();
+    assert_eq!(
+        [other.finish_erasures(Duration::ZERO).await, game.finish_erasures(Duration::ZERO).await],
+        [Ok(0), Ok(1)]
+    );
+}

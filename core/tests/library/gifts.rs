@@ -106,3 +106,31 @@ async fn a_refunded_gift_is_taken_from_its_recipient_in_either_order() {
         assert_eq!(coins(&game).await, [100, 0, 0]);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_gift_id_is_used_once_and_for_one_recipient() {
+    let (_, game) = open_shop();
+    intend(&game, FRIEND, 1).await;
+    buy_gift(&game, "a").await.unwrap();
+    buy_many(&game, 0..9).await;
+    assert_eq!(reason(game.intend_gift(P, PlayerId(9), Id(1), Op::product("gift")).await), Reason::Mismatch);
+    assert_eq!(reason(game.intend_gift(PlayerId(9), FRIEND, Id(1), Op::product("gift")).await), Reason::Mismatch);
+    intend(&game, FRIEND, 1).await;
+    assert_eq!([buy_gift(&game, "a").await, buy_gift(&game, "b").await], [REPLAYED, APPLIED]);
+    assert_eq!(coins(&game).await, [1_000, 100, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_recipients_entry_is_its_own_and_says_how_it_came() {
+    let (_, game) = open_shop();
+    let gift =
+        |op: Op| op.gives(Some(5.into())).in_game(true).by(By { key: Some("live".into()), note: Some("why".into()) });
+    game.intend_gift(P, FRIEND, Id(1), gift(Op::product(9))).await.unwrap();
+    let sent = game.edit(P, gift(Receipt::new(P, 9, "a").op())).await.unwrap().entry;
+    let received = game.entries(FRIEND, Seq(0), 1).await.unwrap().entries.remove(0);
+    assert_eq!(
+        (received.kind(), received.key.as_deref(), received.in_game),
+        ("Commerce.GiftReceived", Some("live"), true)
+    );
+    assert!(received.id != sent.id && received.name.is_derived() && !sent.name.is_derived() && sent.note.is_some());
+}

@@ -269,3 +269,35 @@ async fn a_preview_says_what_would_happen_and_stores_nothing() {
     );
     assert_eq!(shop.store.writes(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_the_json_library_reserves_is_never_stored() {
+    let game = Shop::default().json().build().unwrap();
+    let key = "$serde_json::private::RawValue";
+    assert_eq!(outcome(game.edit(P, Op::product(COINS).args(json!([{key: "x"}]))).await), Err(Reason::Invalid));
+    assert_eq!(outcome(game.edit(P, Op::effects([Effect::set(key, "x")])).await), Err(Reason::Refused));
+    assert_eq!(buy(&game, "a").await, APPLIED);
+}
+
+#[tokio::test(start_paused = true)]
+async fn effects_start_from_the_defaults_and_keep_fractions() {
+    let defaults =
+        json!({"coins": 50, "speed": 0.5, "pet": null, "passes": {"vip": false}}).as_object().unwrap().clone();
+    let game = Game::with_defaults("obby", Shop::default().store, system(), defaults).build().unwrap();
+    let all = json!([{"add": "coins", "amount": 1}, {"add": "speed", "amount": 2, "max": 3}, {"set": "pet", "value": "cat"}, {"unlock": "passes.vip"}]);
+    assert_eq!(game.edit(P, effects(all)).await.unwrap().entry.kind(), "Ledger.OpApplied");
+    assert_eq!(game.data(P).await.unwrap(), json!({"coins": 51, "speed": 2.5, "pet": "cat", "passes": {"vip": true}}));
+    assert_eq!(
+        outcome(game.edit(P, effects(json!([{"add": "speed", "amount": 1, "max": 3}]))).await),
+        Err(Reason::Refused)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn empty_args_are_no_args() {
+    let (_, game) = open_shop();
+    game.edit(P, Op::product(COINS).once("a")).await.unwrap();
+    for args in [json!(null), json!([]), json!({})] {
+        assert_eq!(outcome(game.edit(P, Op::product(COINS).args(args).once("a")).await), REPLAYED);
+    }
+}

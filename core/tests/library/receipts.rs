@@ -210,4 +210,16 @@ async fn fields_that_the_type_does_not_know_survive_a_grant() {
     shop.tamper(|record| record["data"]["gems"] = json!(5)).await;
     buy(&game, "b").await.unwrap();
     assert_eq!(game.record(P).await.unwrap().data, json!({"coins": 200, "gems": 5, "items": [], "vip": false}));
+
+    #[derive(Default, serde::Serialize, serde::Deserialize)]
+    struct Nested {
+        wallet: Wallet,
+    }
+    shop.tamper(|record| record["data"] = json!({"wallet": record["data"]})).await;
+    let game = Game::<Nested>::builder("obby", shop.store.clone(), system())
+        .product(COINS, |data, _| data.wallet.coins += 1)
+        .build()
+        .unwrap();
+    buy(&game, "c").await.unwrap();
+    assert_eq!(game.record(P).await.unwrap().data["wallet"]["gems"], 5);
 }

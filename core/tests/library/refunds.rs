@@ -111,3 +111,18 @@ async fn a_refund_of_an_owed_entry_waits_behind_it() {
         assert_eq!((&record.data["items"], record.owed.len()), (&json!(["sword"]), 0));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_refund_is_refused_only_once_an_unknown_write_can_no_longer_land() {
+    let shop = Shop::default();
+    let game = shop
+        .builder()
+        .validator(|wallet| if wallet.coins == 100 { Err("never 100".into()) } else { Ok(()) })
+        .build()
+        .unwrap();
+    game.edit(P, Op::product("gems").args(json!({"amount": 5})).once("a")).await.unwrap();
+    buy(&game, "b").await.unwrap();
+    shop.store.fault(Fault::LandLate, 5);
+    buy(&game, "late").await.unwrap_err();
+    assert_eq!((refund(&game, "a").await, shop.store.land_late_writes()), (Err(Reason::Refused), 0));
+}

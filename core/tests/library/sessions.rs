@@ -295,3 +295,24 @@ async fn a_remote_holder_is_caught_up_and_its_late_save_never_replaces_a_newer_o
     assert_eq!(reason(game.open_remote(P, "b").await), Reason::InUse);
     assert!(game.beat_remote(P, at(4), json!({})).await.unwrap().asked);
 }
+
+#[tokio::test(start_paused = true)]
+async fn open_gives_up_on_a_holder_that_beats_and_never_lets_go() {
+    let shop = Shop::default();
+    let game = shop.json().snapshots(shop.snapshots.clone()).build().unwrap();
+    let (holder, position) = (game.clone(), game.open_remote(P, "stubborn").await.unwrap().position);
+    tokio::spawn(async move {
+        for count in 1..100 {
+            holder.beat_remote(P, Position { count, ..position.clone() }, json!({})).await.unwrap();
+            wait(1_000).await;
+        }
+    });
+    let start = Instant::now();
+    assert_eq!((reason(game.open(P, "next").await), start.elapsed().as_secs()), (Reason::InUse, 33));
+    shop.store.set_down(true);
+    assert!(
+        reason(game.open(P, "next").await).is_passing()
+            && start.elapsed().as_secs() == 33
+            && !Reason::Refused.is_passing()
+    );
+}

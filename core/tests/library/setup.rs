@@ -138,6 +138,8 @@ async fn row_24_a_purchase_has_one_event_and_a_crash_does_not_lose_it() {
     assert_eq!((*player, entry.kind(), entry.name.purchase_id()), (P, "Commerce.PurchaseGranted", Some("crashed")));
     assert_eq!((entry.product(), events.len()), (Some(&COINS.into()), 6));
     restarted.events_sent(reached).await.unwrap();
+    restarted.open(P, "a write with no entry").await.unwrap();
+    buy(&shop.server(), "without durable events").await.unwrap();
     assert_eq!(restarted.pending_events(0).await, Ok((Vec::new(), 0)));
 }
 

@@ -20,7 +20,10 @@ async fn copy(from: &Game<Wallet>, to: &Game<Wallet>, entries: usize) -> Result<
 async fn an_import_keeps_every_name_and_can_be_resumed() {
     let ((_, old), (shop, new)) = (open_shop(), open_shop());
     buy_many(&old, 0..10).await;
-    assert_eq!((reason(copy(&old, &new, 3).await), shop.coins().await), (Reason::Invalid, 0));
+    assert_eq!(
+        (reason(copy(&old, &new, 3).await), buy(&shop.server(), "n5").await),
+        (Reason::Invalid, Err(Reason::Unavailable))
+    );
     assert_eq!([copy(&old, &new, 99).await, copy(&old, &new, 99).await], [Ok(true), Ok(false)]);
     assert_eq!((exported(&new).await, buy(&new, "n0").await), (exported(&old).await, REPLAYED));
 }
@@ -63,6 +66,46 @@ async fn an_erasure_holds_across_imports_in_both_directions() {
     assert_eq!(copy(&old, &new, 99).await, Ok(false));
     assert_eq!(copy(&new, &old, 99).await, Ok(true));
     assert_eq!((shop.coins().await, old.did_apply(P, "receipt:after").await), (100, Ok(true)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_import_that_was_cut_short_yields_to_an_erasure_and_not_to_an_older_export() {
+    let ((_, old), (_, older), (shop, new)) = (open_shop(), open_shop(), open_shop());
+    buy_many(&old, 0..10).await;
+    copy(&old, &older, 99).await.unwrap();
+    old.open(P, "a").await.unwrap().close().await.unwrap();
+    copy(&old, &new, 3).await.unwrap_err();
+    assert_eq!(copy(&older, &new, 99).await, Ok(false));
+    new.erase(P).await.unwrap();
+    assert_eq!(shop.store.page("obby/7", exported(&old).await.record.ledger.id, Seq(0), 99).await, Ok(Vec::new()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_import_replaces_a_record_that_holds_nothing_and_no_other() {
+    for has_played in [false, true] {
+        let ((_, old), (_, new)) = (open_shop(), open_shop());
+        buy(&old, "a").await.unwrap();
+        new.process_receipt(&Receipt::new(P, 404, "deferred")).await.into_result().unwrap_err();
+        if has_played {
+            new.open(P, "a").await.unwrap().close().await.unwrap();
+        }
+        assert_eq!(
+            copy(&old, &new, 99).await.map_err(|error| error.reason),
+            if has_played { Err(Reason::Mismatch) } else { Ok(true) }
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_import_refuses_entries_out_of_place_and_a_record_that_is_not_whole() {
+    let ((_, old), (_, new)) = (open_shop(), open_shop());
+    buy_many(&old, 0..6).await;
+    let (whole, entries) = (exported(&old).await, old.entries(P, Seq(0), 9).await.unwrap().entries);
+    for wrong in [&entries[1..3], &entries[..5]] {
+        assert_eq!(reason(new.import(whole.clone()).await.unwrap().unwrap().archive(wrong).await), Reason::Invalid);
+    }
+    let unfinished = Exported { record: Record { importing: true, ..whole.record }, ..whole };
+    assert_eq!(reason(new.import(unfinished).await), Reason::Invalid);
 }
 
 async fn findings<D: Data>(game: &Game<D>) -> Vec<&'static str> {

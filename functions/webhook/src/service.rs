@@ -1,6 +1,9 @@
 //! The studios and games of a config. Each is set up on first use, so a cold start pays only for what it serves.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+};
 
 use grantonce_adapters::{
     DynamoStore, MemorySnapshots, MemoryStore, RedisSnapshots, SqliteStore,
@@ -18,6 +21,7 @@ use crate::{
 pub struct Service {
     pub config: Config,
     pub(crate) parameters: Parameters,
+    myself: Weak<Self>,
     aws: OnceCell<SdkConfig>,
     stores: BTreeMap<String, OnceCell<Arc<dyn Store>>>,
     snapshots: BTreeMap<String, OnceCell<Arc<dyn Snapshots>>>,
@@ -32,7 +36,8 @@ impl Service {
     pub fn new(config: Config) -> Arc<Self> {
         let (stores, snapshots, games) =
             (cells(config.studios.keys()), cells(config.studios.keys()), cells(config.games.keys()));
-        Arc::new(Self { parameters: Parameters::of(&config), aws: OnceCell::new(), stores, snapshots, games, config })
+        let (parameters, aws) = (Parameters::of(&config), OnceCell::new());
+        Arc::new_cyclic(|myself| Self { myself: myself.clone(), parameters, aws, stores, snapshots, games, config })
     }
 
     pub async fn aws(&self) -> &SdkConfig {
@@ -74,16 +79,28 @@ impl Service {
     }
 
     /// The snapshot store of a studio in the config, if it has one.
-    pub async fn snapshots(&self, name: &str) -> Result<Option<&Arc<dyn Snapshots>>> {
-        let Some(setting) = &self.config.studios[name].snapshots else { return Ok(None) };
+    pub async fn snapshots(&self, name: &str) -> Option<&Arc<dyn Snapshots>> {
+        let setting = self.config.studios[name].snapshots.as_ref()?;
         let open = || async {
-            Ok(match setting {
+            match setting {
                 SnapshotStore::Memory => Arc::new(MemorySnapshots::default()) as Arc<dyn Snapshots>,
-                SnapshotStore::Redis(url) => Arc::new(RedisSnapshots::new(url)?),
-                SnapshotStore::RedisAt(secret) => Arc::new(RedisSnapshots::new(&self.secret(secret).await?)?),
-            })
+                SnapshotStore::Redis(url) => Arc::new(RedisSnapshots::new(url)),
+                SnapshotStore::RedisAt(secret) => {
+                    let (service, secret) = (self.myself.clone(), secret.clone());
+                    Arc::new(RedisSnapshots::with_url_from(move || {
+                        let (service, secret) = (service.upgrade(), secret.clone());
+                        async move {
+                            service
+                                .ok_or("the service has stopped")?
+                                .secret(&secret)
+                                .await
+                                .map_err(|error| error.message)
+                        }
+                    }))
+                }
+            }
         };
-        self.snapshots[name].get_or_try_init(open).await.map(Some)
+        Some(self.snapshots[name].get_or_init(open).await)
     }
 
     async fn build(&self, name: &str, config: &GameConfig) -> Result<Game> {
@@ -97,7 +114,7 @@ impl Service {
         if let Some(recent) = &config.recent {
             game = game.recent(*recent.get_ref());
         }
-        if let Some(snapshots) = self.snapshots(studio).await? {
+        if let Some(snapshots) = self.snapshots(studio).await {
             game = game.snapshots(snapshots.clone());
         }
         config

@@ -228,4 +228,35 @@ function specs.after_a_restore_the_cursor_is_a_named_error_sales_go_on_and_a_rep
 	same({ scene:cash(), scene:state().cursor.seq, scene:state().pending }, { 311, 4, {} })
 end
 
+function specs.a_transient_handler_may_yield_and_runs_once()
+	local revives = 0
+	local scene = Scene.joined(nil, function(shop, scene)
+		shop:product(2, {
+			transient = function()
+				scene.server.task.wait(1)
+				revives += 1
+			end,
+		})
+	end)
+	local purchase = scene:buy(2)
+	scene:run(200)
+	same({ purchase.decisions, revives }, { { "PurchaseGranted" }, 1 })
+end
+
+function specs.a_legacy_function_that_throws_loses_no_owed_entry()
+	local list = {}
+	local scene = Scene.joined({ legacy = {
+		at = function()
+			return assert(list, "no list")
+		end,
+	} })
+	scene.meddle = error
+	scene:buy()
+	scene.meddle, list = nil, nil
+	scene:run(65)
+	list = {}
+	scene:run(65)
+	same(scene:cash(), 100)
+end
+
 return specs

@@ -87,4 +87,11 @@ function specs.a_refunded_gift_is_revoked_from_its_recipient()
 	same(cash(scene), { 100, 0, 100 })
 end
 
+function specs.a_gift_arrives_though_its_buyer_never_closes_the_dialog()
+	local scene = shopWithGifts()
+	scene:run(10)
+	assert(scene:call("promptGift", scene.player, 9, 8))
+	same({ scene:buy(9).decisions, cash(scene) }, { { "PurchaseGranted" }, { 0, 100, 0 } })
+end
+
 return specs

@@ -24,6 +24,7 @@ function specs.row_27_the_id_lists_of_other_libraries_are_honoured_and_added_to(
 	for _, case in
 		{
 			{ "List", { "p1" }, { "p1", "p2" } },
+			{ "List", { p1 = true }, { p1 = true, p2 = true } },
 			{
 				"List",
 				{ Ids = { p1 = true }, Order = { "p1" } },
@@ -82,14 +83,11 @@ end
 function specs.row_31_an_empty_or_missing_name_is_invalid()
 	local scene = Scene.joined()
 	local requests = #scene.server.requests
-	same(
-		{
-			scene:call("grant", 7, "", 1),
-			scene:call("spend", 7, nil, "coins", 1),
-			select(2, scene:call("didApply", 7, "")),
-		},
-		{ "invalid", "invalid", "invalid" }
-	)
+	same({
+		scene:call("grant", 7, "", 1),
+		scene:call("spend", 7, nil, "coins", 1),
+		select(2, scene:call("didApply", 7, "")),
+	}, { "invalid", "invalid", "invalid" })
 	same(
 		{ scene:call("grant", 7, "\255", 1), (scene:call("decide", { PurchaseId = "", PlayerId = 7, ProductId = 1 })) },
 		{ "invalid", "NotProcessedYet" }

@@ -80,4 +80,14 @@ function specs.a_subscription_is_rewarded_once_for_each_month_paid_since_its_dat
 	same(scene:cash(), 10)
 end
 
+function specs.with_no_service_a_pass_outlasts_the_list_of_ids()
+	local scene = Scene.new({ url = false, keep = 1 }, sellsVip)
+	scene.world.passes["7/77"] = true
+	scene:join()
+	same(scene:buy().decisions, { "PurchaseGranted" })
+	scene:data().Vip = nil
+	scene:rejoin()
+	same(scene:cash(), 1100)
+end
+
 return specs

@@ -46,7 +46,7 @@ function specs.row_04_a_failing_save_is_tried_again_without_granting_again()
 	scene:run(100)
 	same(purchase.decisions, {})
 	scene.world.savesFail = Scene.always(false)
-	scene:run(15)
+	scene:run(60)
 	same({ purchase.decisions, scene.runs }, { { "PurchaseGranted" }, 1 })
 
 	scene.world.savesFail = Scene.always(true)
@@ -89,6 +89,7 @@ function specs.row_07_a_result_that_cannot_be_stored_is_not_granted()
 			["data.Bad is a function"] = print,
 			["data.Bad is not a finite number"] = 0 / 0,
 			["data.Bad is not UTF-8"] = "\255",
+			["data.Bad is a list with gaps or with names"] = { "stick", sword = true },
 			["too large"] = string.rep("x", 4200000),
 			["no such thing"] = "by the schema",
 		}
@@ -107,6 +108,10 @@ function specs.a_flaw_that_the_data_had_already_stops_no_sale()
 	local scene = Scene.joined()
 	scene:data().Best = math.huge
 	same(scene:buy().decisions, { "PurchaseGranted" })
+	scene.meddle = function(data)
+		data.Worst = -math.huge
+	end
+	same(scene:buy().decisions, { "NotProcessedYet" })
 end
 
 function specs.row_08_an_unknown_product_is_deferred_until_it_is_deployed()
@@ -236,7 +241,7 @@ function specs.an_update_async_transform_that_ran_and_was_thrown_away_is_not_a_s
 	world:run(30)
 	same({ purchase.decisions, world:stored(7).Cash }, { {}, 100 })
 	world.savesFail = Scene.always(false)
-	world:run(15)
+	world:run(30)
 	same({ purchase.decisions, world:stored(7).Cash }, { { "PurchaseGranted" }, 200 })
 end
 
@@ -253,6 +258,18 @@ function specs.a_grant_that_a_stale_servers_autosave_overwrote_is_delivered_agai
 	onPlainDataStore(world, world:stored(7))
 	world:run(10)
 	same({ purchase.decisions, world:stored(7).Cash }, { { "PurchaseGranted" }, 200 })
+end
+
+function specs.a_save_that_returns_nothing_is_a_clear_error()
+	local world = Scene.new().world
+	local server = world:server({ ownData = true })
+	local shop =
+		server:newShop({ profiles = server.GrantOnce.DataStore({ data = Scene.always({}), save = Scene.always(nil) }) })
+	shop:product(1, { grant = print })
+	shop:bind()
+	world:buy(server:join(7), 1)
+	world:run(600)
+	same(string.find(server.errors[1], "must return what UpdateAsync returned") ~= nil, true)
 end
 
 return specs

@@ -1,12 +1,13 @@
 //! What each kind of notification means. An error is the reason to keep it.
 
-use grantonce_core::{By, Error, PlayerId, ProductId, Reason, Result};
+use grantonce_core::{By, Error, Id, PlayerId, ProductId, Reason, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
     Service,
     config::{Config, GameConfig, RefundWebhook},
+    sha256,
 };
 
 pub const ERASURE: &str = "RightToErasureRequest";
@@ -119,8 +120,11 @@ impl<'a> Notification<'a> {
             self.field("GameIds").as_array().into_iter().flatten().filter_map(|id| id_in(id, "places")).collect();
         let named: Vec<_> =
             self.games.iter().filter(|(_, game)| game.start_place_id.is_some_and(|id| places.contains(&id))).collect();
+        let digest = sha256(self.id().map_or_else(|| self.json.to_string(), str::to_owned).as_bytes());
+        let request = Id(u64::from_be_bytes(std::array::from_fn(|index| digest[index])));
         for (game, _) in &named {
-            service.erase(game, player).await?;
+            service.game(game).await?.erase_once(player, request).await?;
+            service.erase_kept(game, player).await?;
         }
         match self.games.iter().find(|(_, game)| game.start_place_id.is_none()) {
             Some((game, _)) if named.len() < places.len() => {

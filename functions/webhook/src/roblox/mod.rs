@@ -39,10 +39,10 @@ impl Kept {
     pub(crate) fn concerns(&self, game: &str) -> bool {
         self.game.as_deref().is_none_or(|named| named == game)
     }
+}
 
-    fn digest(&self) -> &str {
-        self.id.rsplit('/').next().unwrap_or_default()
-    }
+fn digest_in(kept_id: &str) -> &str {
+    kept_id.rsplit('/').next().unwrap_or_default()
 }
 
 pub fn kept_shelf(studio: &str) -> String {
@@ -60,14 +60,7 @@ impl Service {
         let body = String::from_utf8_lossy(body).into_owned();
         let notification = Notification::read(&self.config, studio, &body);
         let digest = hex::encode(&sha256(notification.id().unwrap_or(&body).as_bytes())[..16]);
-        if self
-            .store(studio)
-            .await
-            .browse(&done_shelf(studio), &digest, 1)
-            .await?
-            .iter()
-            .any(|(done, _)| *done == digest)
-        {
+        if self.is_done(studio, &digest).await? {
             return Ok(None);
         }
         let kept = Kept {
@@ -100,13 +93,19 @@ impl Service {
         }
     }
 
-    pub async fn keep(&self, studio: &str, kept: &Kept) -> Result<()> {
+    /// Whether a notification has been acted on or dropped, by its digest or its kept id.
+    pub async fn is_done(&self, studio: &str, id: &str) -> Result<bool> {
+        let found = self.store(studio).await.browse(&done_shelf(studio), digest_in(id), 1).await?;
+        Ok(found.iter().any(|(done, _)| done == digest_in(id)))
+    }
+
+    async fn keep(&self, studio: &str, kept: &Kept) -> Result<()> {
         Ok(self.store(studio).await.shelve(&kept_shelf(studio), &kept.id, Some(seal(kept))).await?)
     }
 
     pub async fn dismiss(&self, studio: &str, kept: &Kept) -> Result<()> {
         let store = self.store(studio).await;
-        store.shelve(&done_shelf(studio), kept.digest(), Some(seal(&()))).await?;
+        store.shelve(&done_shelf(studio), digest_in(&kept.id), Some(seal(&()))).await?;
         Ok(store.shelve(&kept_shelf(studio), &kept.id, None).await?)
     }
 
@@ -144,9 +143,19 @@ impl Service {
     /// Erases a player of one game, with the notifications kept about them.
     pub async fn erase(&self, game: &str, player: PlayerId) -> Result<()> {
         self.game(game).await?.erase(player).await?;
+        self.erase_kept(game, player).await
+    }
+
+    async fn erase_kept(&self, game: &str, player: PlayerId) -> Result<()> {
         let (studio, digits) = (self.studio_of(game), player.0.unsigned_abs().to_string());
-        // A request to erase stays until it has been met, since it may name other games too.
-        let erasable = |kept: &Kept| kept.concerns(game) && kept.event_type != ERASURE;
+        let mut plays_elsewhere = false;
+        for (other, _) in self.config.games_of(studio).filter(|(other, _)| *other != game) {
+            plays_elsewhere |= self.game(other).await?.record(player).await?.ledger.length.0 > 0;
+        }
+        // One that names no game may be another game's refund. A request to erase stays until it has been met.
+        let erasable = |kept: &Kept| {
+            kept.game.as_ref().map_or(!plays_elsewhere, |named| named == game) && kept.event_type != ERASURE
+        };
         let mentions = |kept: &Kept| act::mentions(&kept.body, &digits);
         let theirs = self.kept_where(studio, &format!("{player}/"), erasable).await?;
         for kept in theirs.iter().chain(&self.kept_where(studio, "-/", |kept| erasable(kept) && mentions(kept)).await?)

@@ -53,6 +53,9 @@ fn number(cell: &str, separator: u8) -> Option<Number> {
         });
     }
     let (integer, fraction) = text.rsplit_once(['.', ','])?;
+    if integer.contains(&text[integer.len()..=integer.len()]) {
+        return None;
+    }
     let integer = ungrouped(integer).filter(|_| is_digits(fraction))?;
     if fraction.bytes().all(|byte| byte == b'0') {
         return number(&format!("{sign}{integer}"), separator);

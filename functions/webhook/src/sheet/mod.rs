@@ -85,6 +85,17 @@ fn header(text: &str) -> Result<Header, String> {
 }
 
 impl Header {
+    /// A quote that is not closed makes one cell of the rows after it.
+    fn swallows_a_row(&self, cell: &str) -> bool {
+        let separator = self.separator as char;
+        let mut later_lines = cell.split(['\r', '\n']).skip(1).filter(|line| line.contains(separator));
+        later_lines.any(|line| {
+            line.split(separator)
+                .nth(self.player)
+                .is_some_and(|id| cell::player(id.trim_matches([' ', '"']), self.separator).is_ok())
+        })
+    }
+
     fn row(&self, line: usize, record: &StringRecord, products: &[String]) -> Result<Row, String> {
         let cell = |column| record.get(column).unwrap_or_default();
         let player = cell::player(cell(self.player), self.separator)?;
@@ -95,12 +106,8 @@ impl Header {
         {
             let name = self.names.get(column).filter(|name| !name.is_empty());
             let name = name.ok_or_else(|| format!("{text:?} is in a column with no heading"))?;
-            // An unclosed quote swallows the rows after it.
-            if text.lines().skip(1).any(|rest| {
-                rest.split(self.separator as char).nth(self.player).is_some_and(|it| it.parse::<i64>().is_ok())
-                    && rest.contains(self.separator as char)
-            }) {
-                return Err(format!("a quote in the column `{name}` is not closed"));
+            if self.swallows_a_row(text) || (text.starts_with('"') && text.matches('"').count() == 1) {
+                return Err(format!("a quote in the column `{name}` is not closed, or has a space before it"));
             }
             args.insert(name.clone(), cell::argument(&text.replace("\r\n", "\n"), self.separator)?);
         }

@@ -62,7 +62,7 @@ impl Arena {
 
     fn write_units(&self, lambda: &Lambda, players: impl Iterator<Item = i64>) -> f64 {
         self.aws.take_calls();
-        let count = players.map(|player| sell(lambda, player)).count();
+        let count = players.map(|player| sell(lambda, player)).collect::<Vec<_>>().len();
         self.aws
             .take_calls()
             .iter()

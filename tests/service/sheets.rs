@@ -22,7 +22,7 @@ fn a_sheet_reads_the_same_however_it_was_saved() {
         "sep=;\rPlayer;PRODUCT;Amount\r1.234.567.890;VIP;1500,00\r-2;12.345",
         "Outage, 2 January\t\t\n\n\tamount\tproduct\t player \n\t1 500\tvip\t1234567890.0\n\n\t\t12345\t'-2\n",
         "\"player\",\"product\",\"amount\"\n\"1,234,567,890\",\"vip\",\"1,500\"\n\"=\"\"-2\"\"\",\"12,345\",\"\"\n",
-        "player,product,amount\nhttps://www.roblox.com/users/1234567890/profile,vip,1500.0\n-2,12345",
+        "player,product,amount\nhttps://www.roblox.com/users/1234567890/profile,vip,1.500E+03\n-2,12345",
     ] {
         assert_eq!(read(sheet), expected, "{sheet:?}");
     }
@@ -44,6 +44,9 @@ fn what_is_rounded_or_ambiguous_is_refused_by_its_line() {
         ("7,1.5E+9", "rounded"),
         ("1.000,vip", "decimal mark or a thousands mark"),
         ("7,vip,1.500", "decimal mark or a thousands mark"),
+        ("7,vip,$15", "not a plain number"),
+        ("7,vip,#DIV/0!", "not a plain number"),
+        ("7,vip,１５", "not a plain number"),
         ("7.5,vip", "not a user id"),
         (",vip", "not a user id"),
         ("7,", "product is missing"),

@@ -161,9 +161,8 @@ impl Run {
             37..=38 => {
                 let name = format!("receipt:{}", world.below(self.purchases.lock().unwrap().len() as u64 + 1));
                 let held = world.state().notes.holds(player, &name);
-                match game.did_apply(player, &name).await {
-                    Ok(false) => world.state().notes.forgot(player, &name, held),
-                    Ok(true) | Err(_) => {}
+                if game.did_apply(player, &name).await == Ok(false) {
+                    world.state().notes.forgot(player, &name, held);
                 }
             }
             _ if self.erases && world.below(8) == 0 => drop(game.erase(player).await),

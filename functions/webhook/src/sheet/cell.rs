@@ -39,8 +39,16 @@ fn ungrouped(text: &str) -> Option<String> {
 fn number(cell: &str, separator: u8) -> Option<Number> {
     let (sign, text) = cell.strip_prefix(['-', '−']).map_or(("", cell), |rest| ("-", rest));
     let whole = |digits: &str| format!("{sign}{digits}").parse().ok();
-    if text.contains(['E', 'e']) && text.contains('+') && text.replace(',', ".").parse::<f64>().is_ok() {
-        return Some(Number::Rounded);
+    if let Some((mantissa, exponent)) = text.split_once("E+").or(text.split_once("e+")) {
+        let value: f64 = format!("{sign}{text}").replace(',', ".").parse().ok()?;
+        // Digits that the mantissa does not show are lost.
+        let is_exact =
+            mantissa.bytes().filter(u8::is_ascii_digit).count() > exponent.parse().ok()? && value.abs() < 1e15;
+        return Some(match value.fract() {
+            _ if !is_exact => Number::Rounded,
+            0.0 => Number::Whole(value as i64),
+            _ => Number::Fraction(value),
+        });
     }
     if let Some(digits) = ungrouped(text) {
         // Where commas separate cells, the decimal mark is the dot.
@@ -108,8 +116,21 @@ pub fn argument(cell: &str, separator: u8) -> Result<Value, String> {
         Some(Number::Fraction(fraction)) => Ok(fraction.into()),
         Some(Number::Either { .. }) => Err(ambiguous(cell)),
         Some(Number::Rounded) => Err(format!("{cell:?} is not exact: {ROUNDED}")),
+        None if is_spoilt_number(cell, separator) => {
+            Err(format!("{cell:?} is not a plain number: mend it, or start it with ' to keep it as text"))
+        }
         None => Ok(cell.to_ascii_lowercase().parse::<bool>().map_or_else(|_| bare(cell).into(), Value::from)),
     }
+}
+
+/// A formula's error, or a number with a unit or in other digits. As text it would break a handler's arithmetic.
+fn is_spoilt_number(cell: &str, separator: u8) -> bool {
+    let without_unit = cell.trim_start_matches("R$").trim_matches(['$', '€', '£', '¥', '%', ' ', '\u{a0}']);
+    let is_error =
+        ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#ERROR!", "NaN"].contains(&cell);
+    is_error
+        || (without_unit != cell && number(without_unit, separator).is_some())
+        || (!cell.is_ascii() && cell.chars().all(char::is_numeric))
 }
 
 /// `Amount` and `AMOUNT` are `amount`; a name such as `itemId` is spelled on purpose.

@@ -7,12 +7,13 @@ use aws_config::{Region, retry::RetryConfig, sts::AssumeRoleProvider, timeout::T
 use aws_sdk_dynamodb::config::{SharedCredentialsProvider, SharedHttpClient};
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
 
-/// The SDK's retries are off: it would repeat a write that may have landed and report only the last attempt.
-/// The core retries instead.
+pub(crate) const TLS: Provider = Provider::Rustls(CryptoMode::Ring);
+/// Half of the core's patience, so that there is time for another try.
+pub(crate) const CALL_TIMEOUT: Duration = Duration::from_millis(1_500);
+
+/// The SDK's retries are off: they back off from a second, and the core retries within its own deadline.
 pub async fn settings() -> SdkConfig {
-    let timeouts = TimeoutConfig::builder()
-        .connect_timeout(Duration::from_secs(1))
-        .operation_timeout(Duration::from_millis(1_500));
+    let timeouts = TimeoutConfig::builder().connect_timeout(Duration::from_secs(1)).operation_timeout(CALL_TIMEOUT);
     aws_config::from_env()
         .http_client(http_client())
         .retry_config(RetryConfig::disabled())
@@ -22,7 +23,7 @@ pub async fn settings() -> SdkConfig {
 }
 
 pub fn http_client() -> SharedHttpClient {
-    aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring)).build_https()
+    aws_smithy_http_client::Builder::new().tls_provider(TLS).build_https()
 }
 
 /// The same settings for another Region, or through a role in another account.

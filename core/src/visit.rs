@@ -17,6 +17,8 @@ use crate::{
 
 /// How often a failing call is made before giving up.
 const TRIES: u32 = 5;
+/// In milliseconds.
+const LONGEST_PAUSE: u64 = 1_000;
 
 pub(crate) struct Visit<'a> {
     pub core: &'a Core,
@@ -30,6 +32,7 @@ pub(crate) struct Visit<'a> {
     /// Whether a write of this visit may have landed.
     sent: bool,
     losses: u32,
+    read_at: u64,
 }
 
 impl Core {
@@ -46,6 +49,7 @@ impl Core {
             deadline,
             sent: false,
             losses: 0,
+            read_at: 0,
         }
     }
 
@@ -74,6 +78,7 @@ impl Visit<'_> {
 
     pub async fn read_even_if_importing(&mut self) -> Result<Record> {
         let (core, key) = (self.core, self.key.clone());
+        self.read_at = core.runtime.now();
         let stored = self.call(|| core.store.read(&key)).await?;
         self.revision = stored.as_ref().map(|stored| stored.revision);
         if self.doubt() != Some(Doubt(self.revision)) {
@@ -208,7 +213,9 @@ impl Visit<'_> {
                 Written::Conflict if tries > 0 && self.landed(revision).await? => break,
                 Written::Conflict => {
                     self.losses += 1;
-                    return self.back_off(self.losses).await.map(|()| false);
+                    // Attempts slow down as rivals multiply, so their length is the measure of how far to spread out.
+                    let attempt = core.runtime.now().saturating_sub(self.read_at).clamp(1, LONGEST_PAUSE);
+                    return self.back_off(attempt, self.losses).await.map(|()| false);
                 }
                 Written::Unknown(cause) => cause,
                 Written::Rejected(cause) => {
@@ -221,7 +228,7 @@ impl Visit<'_> {
             if tries == TRIES {
                 return Err(self.failure(format!("storage failed: {cause}")));
             }
-            self.back_off(tries + 2).await?;
+            self.back_off(4, tries).await?;
         }
         self.set_doubt(None);
         self.revision = Some(revision);
@@ -243,14 +250,17 @@ impl Visit<'_> {
                 Err(cause) if tries == TRIES => return Err(self.failure(format!("storage failed: {cause}"))),
                 Err(_) => {}
             }
-            self.back_off(tries + 2).await?;
+            self.back_off(4, tries).await?;
         }
     }
 
-    /// Waits a random time, up to a ceiling that doubles each round.
-    async fn back_off(&mut self, round: u32) -> Result<()> {
+    /// Waits a random time, up to a ceiling in milliseconds that doubles each round.
+    async fn back_off(&mut self, unit: u64, round: u32) -> Result<()> {
         let runtime = &self.core.runtime;
-        self.timed(runtime.sleep(Duration::from_millis(runtime.random() % (2 << round.min(7))))).await
+        self.timed(
+            runtime.sleep(Duration::from_millis(runtime.random() % (unit * (2 << round.min(6))).min(LONGEST_PAUSE))),
+        )
+        .await
     }
 
     async fn timed<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {

@@ -1,6 +1,7 @@
 //! `tests/run bench`. The method is in `docs/performance.md`.
 
 mod bill;
+mod client;
 mod local;
 mod peer;
 mod soak;
@@ -8,8 +9,14 @@ mod wide;
 
 use std::time::{Duration, Instant};
 
-const TABLES: [(&str, fn()); 5] =
-    [("peer", peer::run), ("local", local::run), ("wide", wide::run), ("bill", bill::run), ("soak", soak::run)];
+const TABLES: [(&str, fn()); 6] = [
+    ("peer", peer::run),
+    ("local", local::run),
+    ("wide", wide::run),
+    ("client", client::run),
+    ("bill", bill::run),
+    ("soak", soak::run),
+];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).collect();

@@ -13,6 +13,7 @@ use axum::{
     extract::State,
     http::{HeaderMap, StatusCode},
 };
+use ring::{digest, hmac};
 use serde_json::{Value, json};
 
 use crate::{Api, RUNTIME, host, listen};
@@ -180,7 +181,38 @@ const ASSUMED: &str = "<AssumeRoleResponse><AssumeRoleResult><Credentials><Acces
     <SecretAccessKey>dummy</SecretAccessKey><SessionToken>dummy</SessionToken><Expiration>2099-01-01T00:00:00Z</Expiration>\
     </Credentials></AssumeRoleResult></AssumeRoleResponse>";
 
+/// Checks Signature Version 4 as AWS would. The SDK's own requests pass through here too, which shows the check to be right.
+fn is_signed(headers: &HeaderMap, body: &[u8]) -> Option<bool> {
+    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let hash = |bytes: &[u8]| hex(digest::digest(&digest::SHA256, bytes).as_ref());
+    let mac = |key: Vec<u8>, text: &str| {
+        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
+    };
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let field = |name| header("authorization")?.split([' ', ',']).find_map(|field| field.strip_prefix(name));
+    let ((key, scope), names) = (field("Credential=")?.split_once('/')?, field("SignedHeaders=")?);
+    let lines = names.split(';').map(|name| Some(format!("{name}:{}\n", header(name)?))).collect::<Option<String>>()?;
+    let request = hash(format!("POST\n/\n\n{lines}\n{names}\n{}", hash(body)).as_bytes());
+    let signature = mac(
+        scope.split('/').fold(b"AWS4dummy".to_vec(), mac),
+        &format!("AWS4-HMAC-SHA256\n{}\n{scope}\n{request}", header("x-amz-date")?),
+    );
+    let all_signed = headers
+        .keys()
+        .map(|name| name.as_str())
+        .filter(|name| ["host", "x-amz-target", "x-amz-security-token"].contains(name))
+        .all(|name| names.contains(name));
+    Some(
+        hex(&signature) == field("Signature=")?
+            && all_signed
+            && (key == "assumed") == header("x-amz-security-token").is_some(),
+    )
+}
+
 async fn answer(State(aws): State<Aws>, headers: HeaderMap, body: Bytes) -> Answer {
+    if is_signed(&headers, &body) != Some(true) {
+        return error(400, "InvalidSignatureException");
+    }
     let header = |name| headers.get(name).map_or("", |value| value.to_str().unwrap()).to_owned();
     let (target, request) = (header("x-amz-target"), serde_json::from_slice(&body).unwrap_or(Value::Null));
     let operation = target.rsplit('.').next().filter(|it| !it.is_empty()).unwrap_or("AssumeRole").to_owned();

@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc};
 use grantonce_tests::{Aws, CONFIG, Server, Site, root};
 use mlua::{Error, FromLua, Lua, Table, Value, chunk::Compiler};
 
-use crate::json;
+use super::json;
 
 /// In a module of the client, text to replace, and what with.
 pub type Patch = (&'static str, &'static str, &'static str);

@@ -104,5 +104,8 @@ fn a_table_may_be_in_another_region_and_account() {
         calls.iter().map(|call| &call.action).collect::<Vec<_>>(),
         ["sts:AssumeRole", "dynamodb:GetItem", "dynamodb:PutItem"]
     );
-    assert!(calls[2].signature.contains("Credential=assumed/") && calls[2].signature.contains("/eu-west-1/"));
+    assert!(
+        calls[2].signature.contains("Credential=assumed/")
+            && calls[2].signature.contains("/eu-west-1/dynamodb/aws4_request")
+    );
 }

@@ -9,6 +9,7 @@ mod console;
 mod events;
 mod faults;
 mod lambda;
+mod manual;
 mod rows;
 mod serve;
 mod sessions;

@@ -7,31 +7,37 @@
 //! | the same | `seq#`last`#`first | those entries in `entries`: one item for several saves write units |
 //! | `shelf#`shelf | `item#`id | the item in `b` |
 
+mod direct;
 mod table;
 
-use std::{collections::HashMap, error::Error, time::Duration};
+use std::{collections::HashMap, error::Error, sync::LazyLock, time::Duration};
 
 use async_trait::async_trait;
 use aws_sdk_dynamodb::{
     Client,
-    error::SdkError,
     operation::query::{QueryOutput, builders::QueryFluentBuilder},
     types::{AttributeValue as Attribute, DeleteRequest, PutRequest, WriteRequest},
 };
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::try_join_all;
-use grantonce_core::{Archived, Id, Listing, Seq, Store, StoreError, StoreResult, Stored, Write, Written};
+use grantonce_core::{Archived, Id, Listing, Revision, Seq, Store, StoreError, StoreResult, Stored, Write, Written};
 
+use serde_json::{Value, json};
+
+use self::direct::{Direct, Failure};
 use crate::aws::{SdkConfig, describe};
 
 type Item = HashMap<String, Attribute>;
 
-/// Twenty entries of the largest size fit in one item.
-const ENTRIES_PER_ITEM: usize = 20;
+/// This many fit in one item even if each is a refund, which can be three times the size of the largest entry.
+const ENTRIES_PER_ITEM: usize = 8;
 /// DynamoDB's limit for `BatchWriteItem`.
 const BATCH: usize = 25;
 
 pub struct DynamoStore {
-    client: Client,
+    direct: Direct,
+    /// For the rarer calls, and so built only when one is made.
+    client: LazyLock<Client, Box<dyn FnOnce() -> Client + Send>>,
     table: String,
 }
 
@@ -87,15 +93,23 @@ fn delete(key: Item) -> StoreResult<WriteRequest> {
 }
 
 impl DynamoStore {
-    /// Take `settings` from [`aws::settings`](crate::aws::settings): with the SDK's own retries on, a write that
-    /// landed could be reported as rejected.
+    /// Take `settings` from [`aws::settings`](crate::aws::settings).
     pub fn new(settings: &SdkConfig, table: &str) -> Self {
-        Self { client: Client::new(settings), table: table.to_owned() }
+        let (direct, settings) = (Direct::new(settings), settings.clone());
+        Self { direct, client: LazyLock::new(Box::new(move || Client::new(&settings))), table: table.to_owned() }
     }
 
-    async fn get(&self, key: Item) -> StoreResult<Option<Item>> {
-        let get = self.client.get_item().table_name(&self.table).set_key(Some(key)).consistent_read(true);
-        Ok(get.send().await.map_err(failed)?.item)
+    /// An item's revision, if it has one, and its bytes.
+    async fn get(&self, pk: &str, sk: &str) -> StoreResult<Option<(Option<Revision>, Vec<u8>)>> {
+        let input = json!({"TableName": self.table, "Key": {"pk": {"S": pk}, "sk": {"S": sk}}, "ConsistentRead": true});
+        let read = |item: &Value| {
+            let bytes = item["b"]["B"]
+                .as_str()
+                .and_then(|text| BASE64_STANDARD.decode(text).ok())
+                .ok_or_else(|| damaged("b"))?;
+            Ok((item["rev"]["S"].as_str().and_then(|text| text.parse().ok()), bytes))
+        };
+        self.direct.call("GetItem", &input).await?.get("Item").map(read).transpose()
     }
 
     /// The items of a partition from a sort key on.
@@ -127,31 +141,31 @@ impl DynamoStore {
 #[async_trait]
 impl Store for DynamoStore {
     async fn read(&self, key: &str) -> StoreResult<Option<Stored>> {
-        self.get(keyed(key, "record")).await?.map(stored).transpose()
+        let stored =
+            |(revision, bytes): (Option<_>, _)| Ok(Stored { revision: revision.ok_or_else(|| damaged("rev"))?, bytes });
+        self.get(key, "record").await?.map(stored).transpose()
     }
 
     async fn write(&self, key: &str, write: &Write) -> Written {
-        let mut item = holding(key, "record", "b", binary(&write.record.bytes));
-        item.insert("rev".into(), text(write.record.revision));
-        item.extend(write.expires.map(|millis| ("ttl".into(), Attribute::N((millis / 1000).to_string()))));
-        item.extend(write.notice.as_ref().map(|notice| ("notice".into(), text(notice))));
-        let put = self.client.put_item().table_name(&self.table).set_item(Some(item));
-        let put = match write.expected {
-            Some(revision) => {
-                put.condition_expression("rev = :rev").expression_attribute_values(":rev", text(revision))
-            }
-            None => put.condition_expression("attribute_not_exists(pk)"),
-        };
-        match put.send().await {
+        let (revision, bytes) = (write.record.revision.to_string(), BASE64_STANDARD.encode(&write.record.bytes));
+        let item = json!({"pk": {"S": key}, "sk": {"S": "record"}, "rev": {"S": revision}, "b": {"B": bytes}});
+        let mut input =
+            json!({"TableName": self.table, "Item": item, "ConditionExpression": "attribute_not_exists(pk)"});
+        if let Some(expected) = write.expected {
+            input["ConditionExpression"] = json!("rev = :rev");
+            input["ExpressionAttributeValues"] = json!({":rev": {"S": expected.to_string()}});
+        }
+        if let Some(millis) = write.expires {
+            input["Item"]["ttl"] = json!({"N": (millis / 1000).to_string()});
+        }
+        if let Some(notice) = &write.notice {
+            input["Item"]["notice"] = json!({"S": notice});
+        }
+        match self.direct.call("PutItem", &input).await {
             Ok(_) => Written::Stored,
-            Err(SdkError::ServiceError(error)) if error.err().is_conditional_check_failed_exception() => {
-                Written::Conflict
-            }
-            // A 400 is DynamoDB's own "no". After a 5xx or a broken connection the write may have landed.
-            Err(error) if error.raw_response().is_some_and(|response| response.status().as_u16() == 400) => {
-                Written::Rejected(failed(error))
-            }
-            Err(error) => Written::Unknown(failed(error)),
+            Err(Failure::Refused(kind)) if kind == "ConditionalCheckFailedException" => Written::Conflict,
+            Err(refused @ Failure::Refused(_)) => Written::Rejected(refused.into()),
+            Err(unknown) => Written::Unknown(unknown.into()),
         }
     }
 
@@ -182,8 +196,7 @@ impl Store for DynamoStore {
     }
 
     async fn find(&self, key: &str, ledger: Id, name: &str) -> StoreResult<Option<Vec<u8>>> {
-        let item = self.get(keyed(&archive_key(key, ledger), &format!("name#{name}"))).await?;
-        item.map(|mut item| into_bytes(item.remove("b"))).transpose()
+        Ok(self.get(&archive_key(key, ledger), &format!("name#{name}")).await?.map(|(_, bytes)| bytes))
     }
 
     async fn page(&self, key: &str, ledger: Id, after: Seq, limit: usize) -> StoreResult<Vec<Vec<u8>>> {

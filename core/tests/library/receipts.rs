@@ -223,3 +223,12 @@ async fn fields_that_the_type_does_not_know_survive_a_grant() {
     buy(&game, "c").await.unwrap();
     assert_eq!(game.record(P).await.unwrap().data["wallet"]["gems"], 5);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_landed_unheard_stays_unresolved_while_storage_cannot_be_read() {
+    let (shop, game) = open_shop();
+    shop.store.fault(Fault::LoseReply, 1);
+    let outage = async { shop.store.set_down(true) };
+    assert_eq!(tokio::join!(buy(&game, "a"), outage).0, Err(Reason::Unresolved));
+    assert_eq!(buy(&game, "a").await, Err(Reason::Unresolved), "a later call is told so too");
+}

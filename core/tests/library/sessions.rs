@@ -316,3 +316,10 @@ async fn open_gives_up_on_a_holder_that_beats_and_never_lets_go() {
             && !Reason::Refused.is_passing()
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_close_whose_reply_is_lost_is_a_success() {
+    let (shop, _, session) = open_session().await;
+    shop.store.fault(Fault::LoseReply, 1);
+    session.close().await.unwrap();
+}

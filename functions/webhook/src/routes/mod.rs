@@ -14,46 +14,60 @@ mod webhooks;
 
 use std::sync::Arc;
 
-use axum::{Json, Router, http::StatusCode, middleware, routing::get};
+use axum::{
+    Json, Router,
+    http::StatusCode,
+    middleware,
+    routing::{get, on},
+};
 use serde_json::{Value, json};
-use utoipa_axum::{router::OpenApiRouter, routes};
+use utoipa::Path;
+use utoipa_axum::{PathItemExt, router::OpenApiRouter, routes};
 
 use crate::{
     Service,
     http::{Problem, envelope},
 };
 
-fn api() -> OpenApiRouter<Arc<Service>> {
-    let game = OpenApiRouter::new()
-        .routes(routes!(grants::receipt))
-        .routes(routes!(grants::op))
-        .routes(routes!(grants::refund))
-        .routes(routes!(players::data, players::erase))
-        .routes(routes!(players::once))
-        .routes(routes!(players::entries))
-        .routes(routes!(delivery::deliver))
-        .routes(routes!(delivery::redeliver))
-        .routes(routes!(delivery::repair))
-        .routes(routes!(gifts::intend, gifts::cancel))
-        .routes(routes!(sessions::open))
-        .routes(routes!(sessions::beat))
-        .routes(routes!(sessions::save))
-        .routes(routes!(sessions::close))
-        .routes(routes!(support::about))
-        .routes(routes!(support::history))
-        .routes(routes!(sheets::read))
-        .routes(routes!(sheets::grant))
-        .routes(routes!(webhooks::kept))
-        .routes(routes!(webhooks::run_again, webhooks::dismiss));
-    OpenApiRouter::new().nest("/v1/games/{game}", game).routes(routes!(webhooks::receive)).routes(routes!(health))
+const GAME: &str = "/v1/games/{game}";
+
+/// From one list of handlers: a function that adds their routes, and one that describes them.
+/// They are apart because describing takes a millisecond, which a cold start should not pay.
+macro_rules! api {
+    ($route:ident, $describe:ident: $($module:ident::$handler:ident),+ $(,)?) => {
+        fn $route(router: Router<Arc<Service>>, prefix: &str) -> Router<Arc<Service>> {
+            $(
+                let (path, methods) = pastey::paste!(($module::[<__path_ $handler>]::path(), $module::[<__path_ $handler>]::methods()));
+                let router = router.route(&format!("{prefix}{path}"), on(methods[0].to_method_filter(), $module::$handler));
+            )+
+            router
+        }
+
+        fn $describe() -> OpenApiRouter<Arc<Service>> {
+            OpenApiRouter::new()$(.routes(routes!($module::$handler)))+
+        }
+    };
 }
 
+api! {
+    route_game, describe_game:
+    grants::receipt, grants::op, grants::refund,
+    players::data, players::erase, players::once, players::entries,
+    delivery::deliver, delivery::redeliver, delivery::repair,
+    gifts::intend, gifts::cancel,
+    sessions::open, sessions::beat, sessions::save, sessions::close,
+    support::about, support::history, sheets::read, sheets::grant,
+    webhooks::kept, webhooks::run_again, webhooks::dismiss,
+}
+
+api!(route_rest, describe_rest: webhooks::receive, self::health);
+
 pub fn openapi() -> Value {
-    document::finish(api().into_openapi())
+    document::finish(describe_rest().nest(GAME, describe_game()).into_openapi())
 }
 
 pub fn router(service: Arc<Service>) -> Router {
-    Router::from(api())
+    route_game(route_rest(Router::new(), ""), GAME)
         .route("/openapi.json", get(async || Json(openapi())))
         .merge(console::router())
         .fallback(async || Problem::not_found("there is no such route"))

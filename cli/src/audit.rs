@@ -47,6 +47,9 @@ impl Audit {
             let made: Vec<_> = made.iter().map(|(key, entry)| json!({"player": key, "entry": entry})).collect();
             output::json(&json!({"players": players, "findings": findings, "made_by_key": made}))?;
         } else {
+            if let Some(key) = &self.key {
+                output::line(format!("Entries made by a key named {key:?}: {}.", made.len()))?;
+            }
             let made = made.into_iter().map(|(key, it)| {
                 [
                     key,

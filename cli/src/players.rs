@@ -5,7 +5,7 @@ use std::{io::IsTerminal, path::PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use futures_util::TryStreamExt;
-use grantonce_core::{Granted, Op, Outcome, PlayerId, Seq};
+use grantonce_core::{Deferred, Granted, Op, Outcome, PlayerId, Seq};
 use grantonce_webhook::{
     history::{History, Line},
     view::GrantedView,
@@ -63,12 +63,14 @@ fn print_granted(context: &Context, granted: Granted) -> Result<()> {
     }
     let Granted { outcome, entry } = granted;
     let outcome = if outcome == Outcome::Applied { "Applied" } else { "Already applied" };
-    let early = if entry.kind() == "Commerce.RefundAwaitsGrant" {
-        " That name has not been granted; it will be reversed if it is."
-    } else {
-        ""
+    let remark = match entry.kind() {
+        "Commerce.RefundAwaitsGrant" => " That name has not been granted; it will be reversed if it is.",
+        "Commerce.Refunded" if entry.did.is_empty() && !entry.in_game => {
+            " Nothing was taken back: the policy is `record`, or none of it is left."
+        }
+        _ => "",
     };
-    output::line(format!("{outcome}: {} is entry {}.{early}", entry.name, entry.seq))
+    output::line(format!("{outcome}: {} is entry {}.{remark}", entry.name, entry.seq))
 }
 
 #[derive(Args)]
@@ -114,6 +116,11 @@ impl Grant {
         let (Some(player), Some(product), Some(once)) = (self.player, self.product, self.once) else {
             bail!("give a player, a product and --once")
         };
+        let is_its_id = |deferred: &Deferred| deferred.name.purchase_id() == Some(&once);
+        ensure!(
+            !game.record(player).await?.deferred.iter().any(is_its_id),
+            "to settle that deferred purchase, use --once receipt:{once}"
+        );
         let op = Op::product(product.as_str()).args(self.args.unwrap_or_default()).once(&once).in_game(in_game).by(by);
         if !dry_run {
             return print_granted(context, game.edit(player, op).await?);
@@ -145,7 +152,7 @@ impl Refund {
         let (game, Self { player, once, .. }) = (context.game().await?, &self);
         ensure!(
             self.ahead || game.did_apply(*player, once).await?,
-            "player {player} has no entry named {once}; to refund it before its grant, add --ahead"
+            "player {player} has no entry named {once}. A purchase is named receipt:<PurchaseId>; to refund before the grant, add --ahead"
         );
         print_granted(context, game.refund(*player, once, by_command(self.note.clone())).await?)
     }

@@ -46,7 +46,7 @@ pub async fn grant(context: &Context, path: &Path, batch: &str, run: Run<'_>) ->
         let verb = if run.dry { "Would grant" } else { "Granted" };
         output::line(format!("{verb} {applied} of {} rows; {replayed} were granted before.", rows.len()))?;
         if let repeats @ 1.. = rows.iter().filter(|row| row.repeats).count() {
-            output::line(format!("{repeats} rows repeat an earlier row. Each counts as a grant of its own."))?;
+            output::line(format!("Rows that repeat an earlier row, each a grant of its own: {repeats}."))?;
         }
     }
     ensure!(failed == 0, "{failed} rows cannot be granted now; running the sheet again is safe");

@@ -86,8 +86,8 @@ impl<D: Data> Game<D> {
             let mut visit = core.look(player);
             let ledger = visit.read().await?.ledger;
             let original = visit.entry(&ledger, seq).await?.filter(|entry| entry.grants().is_some());
-            let original =
-                original.ok_or_else(|| Reason::Refused.because(format!("entry {seq} does not grant a product")))?;
+            let original = original
+                .ok_or_else(|| Reason::Refused.because(format!("there is no entry {seq} that grants a product")))?;
             if visit.find(&ledger, &name).await?.is_none()
                 && visit.find(&ledger, &original.name.refund()).await?.is_some()
             {

@@ -10,9 +10,9 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    By, Codec, Data, Decision, Entry, Error, Event, Granted, Id, OnceName, Op, Outcome, PlayerId, Reason, Receipt,
-    Record, Result, Runtime, Seq, Snapshots, Store, Terms, Timings, decide, ids::check_text, limits, rules::Rules,
-    turns::Turns, typed,
+    By, Codec, Data, Decision, Entry, Error, Event, Granted, Id, OnceName, Op, Outcome, PlayerId, ProductId, Reason,
+    Receipt, Record, Result, Runtime, Seq, Snapshots, Store, Terms, Timings, decide, ids::check_text, limits,
+    rules::Rules, turns::Turns, typed,
 };
 
 /// A game's ledgers, over data of type `D`. Cheap to clone.
@@ -57,6 +57,11 @@ pub struct Page {
 impl<D: Data> Game<D> {
     pub fn name(&self) -> &str {
         &self.core.name
+    }
+
+    /// Whether a product is registered.
+    pub fn lists(&self, product: &ProductId) -> bool {
+        self.core.rules.products.contains_key(product)
     }
 
     /// Decides a Roblox receipt. `PurchaseGranted` means that the grant is stored.

@@ -41,6 +41,13 @@ impl Core {
             let mut record = visit.read().await?;
             let known = visit.find(&record.ledger, &draft.name).await?;
             let target = visit.find(&record.ledger, name).await?;
+            if let (None, None, Ok(receipt)) = (&known, &target, OnceName::receipt(name.as_key()))
+                && visit.find(&record.ledger, &receipt).await?.is_some()
+            {
+                return Err(
+                    Reason::Refused.because(format!("nothing is named {name}; the purchase with that id is {receipt}"))
+                );
+            }
             let entry = match known {
                 Some(entry) if entry.id == draft.id => entry,
                 Some(entry) => return Ok((Granted { outcome: Outcome::Replayed, entry }, target)),

@@ -17,8 +17,6 @@ use crate::{
 
 /// How often a failing call is made before giving up.
 const TRIES: u32 = 5;
-/// In milliseconds.
-const LONGEST_PAUSE: u64 = 1_000;
 
 pub(crate) struct Visit<'a> {
     pub core: &'a Core,
@@ -33,6 +31,7 @@ pub(crate) struct Visit<'a> {
     sent: bool,
     losses: u32,
     read_at: u64,
+    due_at: u64,
 }
 
 impl Core {
@@ -50,6 +49,7 @@ impl Core {
             sent: false,
             losses: 0,
             read_at: 0,
+            due_at: self.runtime.now() + self.patience.as_millis() as u64,
         }
     }
 
@@ -214,7 +214,7 @@ impl Visit<'_> {
                 Written::Conflict => {
                     self.losses += 1;
                     // Attempts slow down as rivals multiply, so their length is the measure of how far to spread out.
-                    let attempt = core.runtime.now().saturating_sub(self.read_at).clamp(1, LONGEST_PAUSE);
+                    let attempt = core.runtime.now().saturating_sub(self.read_at).clamp(1, 1_000);
                     return self.back_off(attempt, self.losses).await.map(|()| false);
                 }
                 Written::Unknown(cause) => cause,
@@ -254,13 +254,12 @@ impl Visit<'_> {
         }
     }
 
-    /// Waits a random time, up to a ceiling in milliseconds that doubles each round.
+    /// Waits a random time, up to a ceiling in milliseconds that doubles each round. Near the deadline the ceiling
+    /// falls again, so that whoever has waited longest gets the most tries.
     async fn back_off(&mut self, unit: u64, round: u32) -> Result<()> {
         let runtime = &self.core.runtime;
-        self.timed(
-            runtime.sleep(Duration::from_millis(runtime.random() % (unit * (2 << round.min(6))).min(LONGEST_PAUSE))),
-        )
-        .await
+        let ceiling = (unit * (2 << round.min(6))).min(self.due_at.saturating_sub(runtime.now()) / 3).max(unit);
+        self.timed(runtime.sleep(Duration::from_millis(runtime.random() % ceiling))).await
     }
 
     async fn timed<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {

@@ -62,6 +62,10 @@ fn error(status: u16, kind: &str) -> Answer {
 }
 
 impl Behaviour {
+    fn is_struck(&mut self) -> bool {
+        self.roll() < self.fault_rate
+    }
+
     fn roll(&mut self) -> f64 {
         self.random.get_or_insert_with(|| fastrand::Rng::with_seed(1)).f64()
     }
@@ -122,7 +126,7 @@ impl Aws {
     async fn proxy(&self, target: String, mut request: Value) -> (Answer, f64) {
         let (fault, hang, hang_after) = {
             let mut behaviour = self.behaviour();
-            let fault = (behaviour.roll() < behaviour.fault_rate).then(|| (behaviour.roll() * 4.0) as u8);
+            let fault = behaviour.is_struck().then(|| (behaviour.roll() * 4.0) as u8);
             behaviour.faults_made += usize::from(fault.is_some());
             (fault, behaviour.hang, behaviour.hang_after.is_some_and(|operation| target.ends_with(operation)))
         };
@@ -132,6 +136,9 @@ impl Aws {
         if !target.contains("Table") && !target.contains("TimeToLive") {
             request["ReturnConsumedCapacity"] = json!("TOTAL");
         }
+        // Under load DynamoDB answers 200 and hands part of a batch back.
+        let batch = request.pointer_mut("/RequestItems/purchases").and_then(Value::as_array_mut);
+        let unprocessed = batch.filter(|batch| batch.len() > 1 && self.behaviour().is_struck()).and_then(Vec::pop);
         let aws = self.clone();
         let land = move |delay| {
             tokio::task::spawn_blocking(move || {
@@ -139,7 +146,7 @@ impl Aws {
                 aws.forward(&target, &request)
             })
         };
-        let reply = match fault {
+        let mut reply = match fault {
             Some(0) => return (error(500, "InternalServerError"), 0.0),
             Some(1) => return (error(400, "ProvisionedThroughputExceededException"), 0.0),
             Some(2) => {
@@ -150,6 +157,9 @@ impl Aws {
         };
         if hang_after {
             std::future::pending::<()>().await;
+        }
+        if let Some(item) = unprocessed {
+            reply.body["UnprocessedItems"] = json!({"purchases": [item]});
         }
         let capacity = &reply.body["ConsumedCapacity"];
         let units = capacity["CapacityUnits"].as_f64().or(capacity[0]["CapacityUnits"].as_f64()).unwrap_or(0.0);

@@ -43,8 +43,9 @@ pub fn root() -> &'static Path {
 /// A binary built beside the running one; or the one that `GRANTONCE_BINARIES` (a search path) holds.
 pub fn binary(name: &str) -> PathBuf {
     let given = std::env::var_os("GRANTONCE_BINARIES").unwrap_or_default();
-    let given =
-        std::env::split_paths(&given).flat_map(|folder| [folder.join(name).join("bootstrap"), folder.join(name)]);
+    let given = std::env::split_paths(&given)
+        .filter(|folder| folder.is_absolute())
+        .flat_map(|folder| [folder.join(name).join("bootstrap"), folder.join(name)]);
     let beside = std::env::current_exe()
         .unwrap()
         .ancestors()

@@ -14,6 +14,10 @@ fn support_can_grant_look_refund_redeliver_and_erase() {
     assert!(site.run(&["refund", "-7", "--once", "tikcet:1"]).failed().contains("no entry named"));
     site.run(&["refund", "-7", "--once", "ticket:1"]).ok();
     site.run(&["redeliver", "-7", "--seq", "2"]).ok();
+    site.serve().post("live", "/receipts", &json!({"PurchaseId": "p", "PlayerId": 8, "ProductId": 404}));
+    assert!(site.run(&["grant", "8", "404", "--once", "p", "--in-game"]).failed().contains("use --once receipt:p"));
+    site.run(&["grant", "8", "vip", "--once", "v"]).ok();
+    assert!(site.run(&["refund", "8", "--once", "v"]).ok().contains("Nothing was taken back"));
 
     let shown = site.run(&["player", "-7", "--json", "--game", "obby"]).json();
     let statuses: Vec<_> = shown["entries"].as_array().unwrap().iter().map(|line| &line["status"]).collect();

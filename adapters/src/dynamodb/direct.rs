@@ -1,5 +1,5 @@
-//! `GetItem` and `PutItem`, the calls of every purchase, sent with the SDK's own endpoint rules, signer and connector
-//! but without its request pipeline, which took a third of a purchase's CPU.
+//! The calls of a purchase, sent with the SDK's own endpoint rules, signer and connector but without its request
+//! pipeline, which would double a purchase's CPU.
 
 use std::time::{Duration, SystemTime};
 

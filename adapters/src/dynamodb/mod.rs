@@ -16,7 +16,7 @@ use async_trait::async_trait;
 use aws_sdk_dynamodb::{
     Client,
     operation::query::{QueryOutput, builders::QueryFluentBuilder},
-    types::{AttributeValue as Attribute, DeleteRequest, PutRequest, WriteRequest},
+    types::AttributeValue as Attribute,
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::try_join_all;
@@ -53,16 +53,12 @@ fn text(value: impl ToString) -> Attribute {
     Attribute::S(value.to_string())
 }
 
-fn binary(bytes: &[u8]) -> Attribute {
-    Attribute::B(bytes.to_vec().into())
+fn binary(bytes: &[u8]) -> Value {
+    json!({"B": BASE64_STANDARD.encode(bytes)})
 }
 
-fn keyed(pk: &str, sk: &str) -> Item {
-    Item::from([("pk".into(), text(pk)), ("sk".into(), text(sk))])
-}
-
-fn holding(pk: &str, sk: &str, attribute: &str, value: Attribute) -> Item {
-    keyed(pk, sk).into_iter().chain([(attribute.into(), value)]).collect()
+fn keyed(pk: &str, sk: &str) -> Value {
+    json!({"pk": {"S": pk}, "sk": {"S": sk}})
 }
 
 fn take_text(item: &mut Item, attribute: &str) -> StoreResult<String> {
@@ -82,14 +78,12 @@ fn archive_key(key: &str, ledger: Id) -> String {
     format!("archive#{key}#{ledger}")
 }
 
-fn put(item: Item) -> StoreResult<WriteRequest> {
-    Ok(WriteRequest::builder().put_request(PutRequest::builder().set_item(Some(item)).build().map_err(failed)?).build())
+fn put(pk: &str, sk: &str, attribute: &str, value: Value) -> Value {
+    json!({"PutRequest": {"Item": {"pk": {"S": pk}, "sk": {"S": sk}, attribute: value}}})
 }
 
-fn delete(key: Item) -> StoreResult<WriteRequest> {
-    Ok(WriteRequest::builder()
-        .delete_request(DeleteRequest::builder().set_key(Some(key)).build().map_err(failed)?)
-        .build())
+fn delete(pk: &str, sk: &str) -> Value {
+    json!({"DeleteRequest": {"Key": keyed(pk, sk)}})
 }
 
 impl DynamoStore {
@@ -101,7 +95,7 @@ impl DynamoStore {
 
     /// An item's revision, if it has one, and its bytes.
     async fn get(&self, pk: &str, sk: &str) -> StoreResult<Option<(Option<Revision>, Vec<u8>)>> {
-        let input = json!({"TableName": self.table, "Key": {"pk": {"S": pk}, "sk": {"S": sk}}, "ConsistentRead": true});
+        let input = json!({"TableName": self.table, "Key": keyed(pk, sk), "ConsistentRead": true});
         let read = |item: &Value| {
             let bytes = item["b"]["B"]
                 .as_str()
@@ -120,16 +114,15 @@ impl DynamoStore {
             .expression_attribute_values(":from", text(from))
     }
 
-    async fn write_all(&self, requests: &[WriteRequest]) -> StoreResult<()> {
-        try_join_all(requests.chunks(BATCH).map(|batch| self.write_batch(batch.to_vec()))).await.map(drop)
+    async fn write_all(&self, requests: &[Value]) -> StoreResult<()> {
+        try_join_all(requests.chunks(BATCH).map(|batch| self.write_batch(batch))).await.map(drop)
     }
 
-    async fn write_batch(&self, mut batch: Vec<WriteRequest>) -> StoreResult<()> {
+    async fn write_batch(&self, batch: &[Value]) -> StoreResult<()> {
+        let mut input = json!({"RequestItems": {&self.table: batch}});
         for pause in [10, 40, 160, 0] {
-            let output =
-                self.client.batch_write_item().request_items(&self.table, batch).send().await.map_err(failed)?;
-            batch = output.unprocessed_items.unwrap_or_default().into_values().flatten().collect();
-            if batch.is_empty() {
+            input["RequestItems"] = self.direct.call("BatchWriteItem", &input).await?["UnprocessedItems"].take();
+            if input["RequestItems"].as_object().is_none_or(|tables| tables.values().all(|left| left[0].is_null())) {
                 return Ok(());
             }
             tokio::time::sleep(Duration::from_millis(pause)).await;
@@ -147,8 +140,8 @@ impl Store for DynamoStore {
     }
 
     async fn write(&self, key: &str, write: &Write) -> Written {
-        let (revision, bytes) = (write.record.revision.to_string(), BASE64_STANDARD.encode(&write.record.bytes));
-        let item = json!({"pk": {"S": key}, "sk": {"S": "record"}, "rev": {"S": revision}, "b": {"B": bytes}});
+        let (revision, bytes) = (write.record.revision.to_string(), binary(&write.record.bytes));
+        let item = json!({"pk": {"S": key}, "sk": {"S": "record"}, "rev": {"S": revision}, "b": bytes});
         let mut input =
             json!({"TableName": self.table, "Item": item, "ConditionExpression": "attribute_not_exists(pk)"});
         if let Some(expected) = write.expected {
@@ -170,7 +163,10 @@ impl Store for DynamoStore {
     }
 
     async fn list(&self, prefix: &str, from: Option<String>) -> StoreResult<Listing> {
-        let start = from.as_ref().and_then(|from| from.rsplit_once('\0')).map(|(pk, sk)| keyed(pk, sk));
+        let start = from
+            .as_ref()
+            .and_then(|from| from.rsplit_once('\0'))
+            .map(|(pk, sk)| Item::from([("pk".into(), text(pk)), ("sk".into(), text(sk))]));
         let scan = (self.client.scan().table_name(&self.table).consistent_read(true).set_exclusive_start_key(start))
             .filter_expression("sk = :record AND begins_with(pk, :prefix)")
             .expression_attribute_values(":record", text("record"))
@@ -186,13 +182,12 @@ impl Store for DynamoStore {
 
     async fn archive(&self, key: &str, ledger: Id, entries: &[Archived]) -> StoreResult<()> {
         let pk = archive_key(key, ledger);
-        let names =
-            entries.iter().map(|entry| holding(&pk, &format!("name#{}", entry.name), "b", binary(&entry.bytes)));
+        let names = entries.iter().map(|entry| put(&pk, &format!("name#{}", entry.name), "b", binary(&entry.bytes)));
         let runs = entries.chunks(ENTRIES_PER_ITEM).map(|run| {
             let sk = format!("seq#{:020}#{}", run[run.len() - 1].seq.0, run[0].seq);
-            holding(&pk, &sk, "entries", Attribute::L(run.iter().map(|entry| binary(&entry.bytes)).collect()))
+            put(&pk, &sk, "entries", json!({"L": run.iter().map(|entry| binary(&entry.bytes)).collect::<Value>()}))
         });
-        self.write_all(&names.chain(runs).map(put).collect::<StoreResult<Vec<_>>>()?).await
+        self.write_all(&names.chain(runs).collect::<Vec<_>>()).await
     }
 
     async fn find(&self, key: &str, ledger: Id, name: &str) -> StoreResult<Option<Vec<u8>>> {
@@ -227,7 +222,12 @@ impl Store for DynamoStore {
         loop {
             let query = self.query(&archive_key(key, ledger), "name#", 8 * BATCH).projection_expression("pk, sk");
             let output = query.set_exclusive_start_key(start).send().await.map_err(failed)?;
-            self.write_all(&output.items.into_iter().flatten().map(delete).collect::<StoreResult<Vec<_>>>()?).await?;
+            let deletes = output
+                .items
+                .into_iter()
+                .flatten()
+                .map(|mut key| Ok(delete(&take_text(&mut key, "pk")?, &take_text(&mut key, "sk")?)));
+            self.write_all(&deletes.collect::<StoreResult<Vec<_>>>()?).await?;
             start = output.last_evaluated_key;
             if start.is_none() {
                 return Ok(());
@@ -237,10 +237,7 @@ impl Store for DynamoStore {
 
     async fn shelve(&self, shelf: &str, id: &str, bytes: Option<Vec<u8>>) -> StoreResult<()> {
         let (pk, sk) = (format!("shelf#{shelf}"), format!("item#{id}"));
-        self.write_batch(vec![
-            bytes.map_or_else(|| delete(keyed(&pk, &sk)), |bytes| put(holding(&pk, &sk, "b", binary(&bytes))))?,
-        ])
-        .await
+        self.write_batch(&[bytes.map_or_else(|| delete(&pk, &sk), |bytes| put(&pk, &sk, "b", binary(&bytes)))]).await
     }
 
     async fn browse(&self, shelf: &str, from: &str, limit: usize) -> StoreResult<Vec<(String, Vec<u8>)>> {

@@ -114,7 +114,7 @@ impl Effect {
         let (table, key) = parent(data, path)?;
         let was = match &self.action {
             Action::Add { amount, .. } => table.insert(key.into(), sum(path, table.get(key), *amount)?),
-            Action::Subtract(amount) => table.insert(key.into(), sum(path, table.get(key), -amount)?),
+            Action::Subtract(amount) => table.insert(key.into(), sum(path, table.get(key), amount.saturating_neg())?),
             Action::Set(value) => table.insert(key.into(), value.clone()),
             Action::Unlock => table.insert(key.into(), true.into()),
             Action::Unset => table.remove(key),

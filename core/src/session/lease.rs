@@ -32,14 +32,15 @@ impl Watch {
             Beats::Durable => (lease.count, lease.saved_at),
             // It may beat again at any moment, so silence counts only from when it owed us an answer or a save.
             Beats::Missing | Beats::Unreadable => {
-                (lease.count, lease.asked_at.unwrap_or(u64::MAX).min(lease.saved_at + lease.autosave))
+                (lease.count, lease.asked_at.unwrap_or(u64::MAX).min(lease.saved_at.saturating_add(lease.autosave)))
             }
         };
         let pulse = (lease.id, count.max(lease.count));
         let since = self.seen.filter(|(seen, since)| *seen == pulse && *since <= now).map_or(now, |(_, since)| since);
         self.seen = Some((pulse, since));
-        let allowed = lease.silence + if matches!(beats, Beats::Unreadable) { BLIND.as_millis() as u64 } else { 0 };
-        now - since >= allowed || now.saturating_sub(last_sign.max(lease.saved_at)) >= allowed + self.skew
+        let allowed =
+            lease.silence.saturating_add(if matches!(beats, Beats::Unreadable) { BLIND.as_millis() as u64 } else { 0 });
+        now - since >= allowed || now.saturating_sub(last_sign.max(lease.saved_at)) >= allowed.saturating_add(self.skew)
     }
 }
 

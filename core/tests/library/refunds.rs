@@ -25,6 +25,11 @@ async fn after_a_spend_a_refund_follows_its_policy() {
 async fn a_player_buys_two_and_refunds_one_which_is_archived() {
     let (shop, game) = open_shop();
     buy_many(&game, 0..12).await;
+    assert_eq!(
+        refund(&game, "n0").await,
+        Err(Reason::Refused),
+        "a bare PurchaseId is not taken for a name yet to come"
+    );
     shop.store.fault(Fault::LoseReply, 1);
     assert_eq!((refund(&game, "receipt:n0").await, shop.coins().await), (APPLIED, 1_100));
     let (record, entries) = (game.record(P).await.unwrap(), game.entries(P, Seq(0), 2).await.unwrap().entries);

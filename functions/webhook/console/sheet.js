@@ -59,7 +59,7 @@ export function sheetPage() {
   const fields = [
     field("CSV file", file, "With the columns player and product. Any others become the product's arguments."),
     field("Batch name", batch, "Uploading again under the same name grants nothing twice."),
-    field("The game's own code grants these products", inGame),
+    field("The game's own code grants the products that the service does not", inGame),
   ];
   // A preview is of the settings that it was made with.
   for (const input of [file, batch, inGame]) input.oninput = () => place.replaceChildren();

@@ -174,6 +174,7 @@ pub struct Run<'a> {
     pub game: &'a Game,
     /// Only say what would happen.
     pub dry: bool,
+    /// The game's own code grants the products that the config does not list.
     pub in_game: bool,
     pub by: By,
 }
@@ -183,7 +184,7 @@ impl Run<'_> {
         let op = Op::product(wanted.product.clone())
             .args(wanted.args.clone())
             .once(&wanted.once)
-            .in_game(self.in_game)
+            .in_game(self.in_game && !self.game.lists(&wanted.product))
             .by(self.by.clone());
         let outcome = if self.dry {
             self.game.preview(player, op).await
@@ -200,7 +201,9 @@ fn explain(error: &grantonce_core::Error) -> String {
         Reason::Mismatch => {
             "this batch has already given the player this product with other values; use a new batch name".into()
         }
-        Reason::UnknownProduct => format!("{error}; if the game's own code grants it, tick that box or add --in-game"),
+        Reason::UnknownProduct => {
+            format!("{error}; if the game's own code grants it, add --in-game, or tick the box on the support page")
+        }
         _ => error.message.clone(),
     }
 }

@@ -17,7 +17,7 @@ local function purchase(items)
 		scene:data().Items[index] = { id = `item-{index}`, level = index }
 	end
 	local took = millis(20, function()
-		assert(scene:buy().acknowledged)
+		assert(scene:buy().acknowledged, "the purchase was not granted")
 	end)
 	scene.world:desk("DELETE", "/players/7")
 	return took

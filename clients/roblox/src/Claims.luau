@@ -142,7 +142,7 @@ local function pursue(
 			stuck = entry == nil
 		else
 			valid = Sync.await(context, presence)
-			stuck = valid == nil and context.wanted[presence] == nil
+			stuck = valid == nil and context.wanted[presence.player.UserId] == nil
 		end
 	end
 	return false

@@ -15,7 +15,7 @@ function Delivery.knows(context: Types.Context, held: Types.Held, name: string):
 end
 
 function Delivery.note(context: Types.Context, held: Types.Held, name: string)
-	State.see(context, held.state, name)
+	State.see(context, held, name)
 	held.presence.changes += 1
 	Signal.guard(context, held.presence.player, function()
 		Legacy.add(context, held, name)

@@ -11,7 +11,7 @@ local RESAVE_SECONDS = 10
 local Saves = {}
 
 function Saves.isHere(context: Types.Context, presence: Types.Presence): boolean
-	return context.present[presence.player] == presence
+	return context.present[presence.player.UserId] == presence
 end
 
 -- The second result says that the data will not come: the player has left, or the session has ended.

@@ -29,8 +29,9 @@ local function welcome(context: Types.Context, presence: Types.Presence)
 end
 
 function Server.presence(context: Types.Context, player: Player): Types.Presence
-	if context.present[player] then
-		return context.present[player]
+	local known = context.present[player.UserId]
+	if known and known.player == player then
+		return known
 	end
 	local presence: Types.Presence = {
 		player = player,
@@ -48,25 +49,23 @@ function Server.presence(context: Types.Context, player: Player): Types.Presence
 	}
 	-- A player who has left gets a presence that is not here.
 	if player.Parent then
-		context.present[player] = presence
+		context.present[player.UserId] = presence
 		task.defer(welcome, context, presence)
 	end
 	return presence
 end
 
 function Server.wakeUser(context: Types.Context, userId: number?)
-	for player, presence in context.present do
-		if player.UserId == userId then
-			Sync.wake(context, presence)
-		end
+	if userId and context.present[userId] then
+		Sync.wake(context, context.present[userId])
 	end
 end
 
 local function tick(context: Types.Context, isPoll: boolean)
 	local isRetry = false
-	for player, presence in context.present do
+	for userId, presence in context.present do
 		-- A call from the game's own PlayerRemoving may have brought a leaving player back.
-		context.present[player] = if player.Parent then presence else nil
+		context.present[userId] = if presence.player.Parent then presence else nil
 		isRetry = isRetry or os.clock() >= (presence.retryAt or math.huge)
 	end
 	for _, presence in context.present do
@@ -99,7 +98,10 @@ function Server.start(context: Types.Context)
 		Server.presence(context, player)
 	end)
 	Players.PlayerRemoving:Connect(function(player: Player)
-		context.present[player] = nil
+		local presence = context.present[player.UserId]
+		if presence and presence.player == player then
+			context.present[player.UserId] = nil
+		end
 	end)
 	for _, player in Players:GetPlayers() do
 		Server.presence(context, player)
@@ -118,10 +120,8 @@ function Server.start(context: Types.Context)
 	)
 	MarketplaceService.PromptProductPurchaseFinished:Connect(
 		function(userId: number, productId: number, purchased: boolean)
-			for player, presence in context.present do
-				if player.UserId == userId then
-					Gifts.promptFinished(context, presence, productId, purchased)
-				end
+			if context.present[userId] then
+				Gifts.promptFinished(context, context.present[userId], productId, purchased)
 			end
 		end
 	)

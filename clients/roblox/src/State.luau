@@ -61,14 +61,21 @@ function State.has(state: Types.State, name: string): boolean
 	return table.find(state.seen, name) ~= nil or State.pendingIndex(state, name) ~= nil
 end
 
-function State.see(context: Types.Context, state: Types.State, name: string)
+-- A claim under way waits to find its name in a saved copy. Passes and subscriptions are claimed again on every join,
+-- and with no service their names are the only proof.
+local function mustStay(held: Types.Held, name: string): boolean
+	return held.presence.claims[name] ~= nil
+		or string.find(name, "^pass:") ~= nil
+		or string.find(name, "^subscription:") ~= nil
+end
+
+function State.see(context: Types.Context, held: Types.Held, name: string)
+	local state, index = held.state, 1
 	if table.find(state.seen, name) == nil then
 		table.insert(state.seen, name)
 	end
-	local index = 1
 	while #state.seen > context.keep and index < #state.seen do
-		-- Passes and subscriptions are claimed again on every join, and with no service this is their only proof.
-		if string.match(state.seen[index], "^pass:") or string.match(state.seen[index], "^subscription:") then
+		if mustStay(held, state.seen[index]) then
 			index += 1
 		else
 			table.remove(state.seen, index)

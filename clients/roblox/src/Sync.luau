@@ -73,7 +73,7 @@ local function answer(context: Types.Context, asked: Asked, part: any)
 			end
 		end
 	elseif Saves.isProven(context, held) then
-		context.wanted[presence] = true
+		Sync.wake(context, presence)
 	else
 		task.spawn(proveThenWake, context, presence)
 	end
@@ -87,11 +87,11 @@ local function round(context: Types.Context)
 	local members: { Types.Presence } = {}
 	local asked: { Asked } = {}
 	local asks = {}
-	for presence in context.wanted do
+	for userId, presence in context.wanted do
 		if #members == PLAYERS_PER_REQUEST then
 			break
 		end
-		context.wanted[presence] = nil
+		context.wanted[userId] = nil
 		table.insert(members, presence)
 		Signal.guard(context, presence.player, function()
 			local held = Saves.held(context, presence)
@@ -120,10 +120,10 @@ local function round(context: Types.Context)
 end
 
 function Sync.wake(context: Types.Context, presence: Types.Presence)
-	if context.endpoint == nil then
+	if context.endpoint == nil or not Saves.isHere(context, presence) then
 		return
 	end
-	context.wanted[presence], presence.retryAt = true, nil
+	context.wanted[presence.player.UserId], presence.retryAt = presence, nil
 	if context.syncing then
 		return
 	end
@@ -142,7 +142,7 @@ end
 function Sync.await(context: Types.Context, presence: Types.Presence): Types.State?
 	local before = context.round
 	Sync.wake(context, presence)
-	while presence.round <= before do
+	while presence.round <= before and Saves.isHere(context, presence) do
 		task.wait(0.05)
 	end
 	return presence.validated
@@ -181,7 +181,7 @@ end
 function Sync.join(context: Types.Context, held: Types.Held, oldNames: { string })
 	for _, name in oldNames do
 		if #held.state.seen < context.keep then
-			State.see(context, held.state, name)
+			State.see(context, held, name)
 		end
 	end
 	for _, claim in held.state.pending do

@@ -128,9 +128,10 @@ export type Context = {
 	gifts: { [string]: string },
 	passes: { number },
 	subscriptions: { [string]: number },
-	present: { [Player]: Presence },
+	-- By user id, as is `wanted`.
+	present: { [number]: Presence },
 	up: boolean,
-	wanted: { [Presence]: boolean },
+	wanted: { [number]: Presence },
 	round: number,
 	syncing: boolean,
 	unreported: { { presence: Presence, claim: Claim } },

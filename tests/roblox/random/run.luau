@@ -178,7 +178,8 @@ return function(seed)
 		end
 	end
 	for _, purchase in world.purchases do
-		assert(purchase.acknowledged, `{purchase.name} was never acknowledged`)
+		local story = `{host.encode(purchase.receipt)} got {host.encode(purchase.decisions)}`
+		assert(purchase.acknowledged, `never acknowledged: {story}, with errors {host.encode(servers[1].errors)}`)
 	end
 	for _, message in servers[1].errors do
 		assert(not string.match(message, "^failed"), message)

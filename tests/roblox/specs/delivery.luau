@@ -230,10 +230,10 @@ end
 
 function specs.a_transient_handler_may_yield_and_runs_once()
 	local revives = 0
-	local scene = Scene.joined(nil, function(shop, scene)
+	local scene = Scene.joined(nil, function(shop, own)
 		shop:product(2, {
 			transient = function()
-				scene.server.task.wait(1)
+				own.server.task.wait(1)
 				revives += 1
 			end,
 		})

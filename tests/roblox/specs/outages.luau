@@ -80,4 +80,16 @@ function specs.a_handler_that_fails_in_an_outage_grants_nothing()
 	same({ scene:buy().decisions, scene:cash(), scene:state().pending }, { { "NotProcessedYet" }, 0, {} })
 end
 
+function specs.a_name_stays_in_the_list_until_its_save_is_confirmed()
+	local scene = Scene.joined({ keep = 1 })
+	scene:run(45)
+	scene.world.savesFail = Scene.always(true)
+	local purchase = scene:buy()
+	scene:supportGrants("crowds it out", 1)
+	scene:run(10)
+	scene.world.savesFail = Scene.always(false)
+	scene:run(30)
+	same({ purchase.decisions, scene:cash() }, { { "PurchaseGranted" }, 101 })
+end
+
 return specs

@@ -89,7 +89,7 @@ function specs.row_07_a_result_that_cannot_be_stored_is_not_granted()
 			["data.Bad is a function"] = print,
 			["data.Bad is not a finite number"] = 0 / 0,
 			["data.Bad is not UTF-8"] = "\255",
-			["data.Bad is a list with gaps or with names"] = { "stick", sword = true },
+			["data.Bad is a list with gaps or with names"] = { [1] = "stick", ["sword"] = true },
 			["too large"] = string.rep("x", 4200000),
 			["no such thing"] = "by the schema",
 		}

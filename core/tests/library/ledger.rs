@@ -301,3 +301,15 @@ async fn empty_args_are_no_args() {
         assert_eq!(outcome(game.edit(P, Op::product(COINS).args(args).once("a")).await), REPLAYED);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_effects_max_is_part_of_its_terms_and_a_historys_verbs_are_not_for_callers() {
+    let game = Shop::default().json().build().unwrap();
+    let append = async |max| {
+        outcome(game.edit(P, effects(json!([{"append": "items", "value": 1, "max": max}])).once("a")).await)
+    };
+    assert_eq!([append(2).await, append(2).await, append(3).await], [APPLIED, REPLAYED, Err(Reason::Mismatch)]);
+    for effect in [json!({"unset": "a"}), json!({"remove": "a", "value": 1}), json!({"unlock": "a", "was": 1})] {
+        assert!(serde_json::from_value::<Effect>(effect).is_err());
+    }
+}

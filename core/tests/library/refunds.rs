@@ -131,3 +131,18 @@ async fn a_refund_is_refused_only_once_an_unknown_write_can_no_longer_land() {
     buy(&game, "late").await.unwrap_err();
     assert_eq!((refund(&game, "a").await, shop.store.land_late_writes()), (Err(Reason::Refused), 0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_entry_says_what_a_closure_did_and_a_refunded_spend_comes_back() {
+    let shop = Shop::default();
+    let trade = |wallet: &mut Wallet, _: &Grant| (wallet.coins, wallet.items) = (wallet.coins - 30, vec!["bow".into()]);
+    let game = shop.builder().product("trade", trade).build().unwrap();
+    buy(&game, "a").await.unwrap();
+    let did = game.edit(P, Op::product("trade").once("b")).await.unwrap().entry.did;
+    assert_eq!(
+        json!(did),
+        json!([{"subtract": "coins", "amount": 30, "was": 100}, {"append": "items", "value": "bow"}])
+    );
+    refund(&game, "b").await.unwrap();
+    assert_eq!(game.data(P).await, Ok(Wallet { coins: 100, ..Wallet::default() }));
+}

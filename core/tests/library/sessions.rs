@@ -323,3 +323,15 @@ async fn a_close_whose_reply_is_lost_is_a_success() {
     shop.store.fault(Fault::LoseReply, 1);
     session.close().await.unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_remote_holder_is_saved_once_when_an_autosave_is_due() {
+    let shop = Shop::default();
+    let game = shop.json().snapshots(shop.snapshots.clone()).build().unwrap();
+    let mut position = game.open_remote(P, "a").await.unwrap().position;
+    wait(360_000).await;
+    for count in 1..=3 {
+        position = game.beat_remote(P, Position { count, ..position }, json!({})).await.unwrap().position;
+    }
+    assert_eq!(shop.store.writes(), 2);
+}

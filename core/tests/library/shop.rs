@@ -1,8 +1,12 @@
 //! The game that most tests sell from.
 
-use std::sync::{
-    Arc, Mutex,
-    atomic::{AtomicUsize, Ordering::SeqCst},
+use std::{
+    cell::RefCell,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
 };
 
 pub use grantonce_adapters::{Fault, MemorySnapshots, MemoryStore, system};
@@ -30,7 +34,7 @@ pub struct Shop {
     events: Arc<Mutex<Vec<Event>>>,
 }
 
-/// Wall time that follows tokio's paused clock.
+/// Wall time that follows tokio's paused clock, and seeded dice, so that every run is the same.
 struct Paused(tokio::time::Instant);
 
 impl Runtime for Paused {
@@ -39,11 +43,13 @@ impl Runtime for Paused {
     }
 
     fn random(&self) -> u64 {
-        system().random()
+        thread_local!(static DICE: RefCell<fastrand::Rng> = fastrand::Rng::with_seed(1).into());
+        DICE.with_borrow_mut(|dice| dice.u64(..))
     }
 
-    fn sleep(&self, duration: std::time::Duration) -> futures_util::future::BoxFuture<'static, ()> {
-        system().sleep(duration)
+    /// Never zero, so that what a test joins to a call always runs during its first back-off.
+    fn sleep(&self, duration: Duration) -> futures_util::future::BoxFuture<'static, ()> {
+        system().sleep(duration.max(Duration::from_millis(1)))
     }
 
     fn spawn(&self, task: futures_util::future::BoxFuture<'static, ()>) {
@@ -158,7 +164,7 @@ pub fn effects(list: Value) -> Op {
 }
 
 pub async fn wait(millis: u64) {
-    tokio::time::sleep(std::time::Duration::from_millis(millis)).await;
+    tokio::time::sleep(Duration::from_millis(millis)).await;
 }
 
 pub const APPLIED: Result<Outcome, Reason> = Ok(Outcome::Applied);

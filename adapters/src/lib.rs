@@ -14,6 +14,8 @@ pub mod aws;
 pub mod conformance;
 #[cfg(feature = "dynamodb")]
 mod dynamodb;
+#[cfg(any(feature = "dynamodb", feature = "sqlite"))]
+mod failure;
 #[cfg(feature = "memory")]
 mod memory;
 #[cfg(feature = "redis")]

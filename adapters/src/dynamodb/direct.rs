@@ -22,7 +22,10 @@ use grantonce_core::StoreError;
 use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::aws::{CALL_TIMEOUT, SdkConfig, TLS, describe};
+use crate::{
+    aws::{CALL_TIMEOUT, SdkConfig, TLS, describe},
+    failure::Failure,
+};
 
 /// Credentials are fetched again this long before they expire, and at least this often.
 const CREDENTIALS_MARGIN: Duration = Duration::from_secs(300);
@@ -34,18 +37,8 @@ pub(super) struct Direct {
     credentials: Mutex<Option<(Credentials, SystemTime)>>,
 }
 
-pub(super) enum Failure {
-    /// It was never sent, or DynamoDB's answer was 400, which is its own "no".
-    Refused(String),
-    /// After a 5xx or a broken connection, a write may have landed.
-    Unknown(String),
-}
-
-impl From<Failure> for StoreError {
-    fn from(failure: Failure) -> Self {
-        let (Failure::Refused(cause) | Failure::Unknown(cause)) = failure;
-        Self(format!("DynamoDB: {cause}"))
-    }
+pub(super) fn cause(text: &str) -> StoreError {
+    StoreError(format!("DynamoDB: {text}"))
 }
 
 impl Direct {
@@ -58,14 +51,14 @@ impl Direct {
         let request = self
             .signed(operation, input.to_string().into())
             .await
-            .map_err(|error| Failure::Refused(describe(&*error)))?;
+            .map_err(|error| Failure::Rejected(cause(&describe(&*error))))?;
         let exchange = async {
             let response = self.connector.call(request).await?;
             let status = response.status().as_u16();
             Ok::<_, BoxError>((status, ByteStream::new(response.into_body()).collect().await?.into_bytes()))
         };
         let answer = tokio::time::timeout(CALL_TIMEOUT, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
-        let (status, body) = answer.map_err(|error| Failure::Unknown(describe(&*error)))?;
+        let (status, body) = answer.map_err(|error| Failure::Unknown(cause(&describe(&*error))))?;
         let output: Value = serde_json::from_slice(&body).unwrap_or_default();
         if status == 200 && output.is_object() {
             return Ok(output);
@@ -73,8 +66,9 @@ impl Direct {
         // The type alone: the message of a signature error quotes the request, with its session token.
         let kind = output["__type"].as_str().and_then(|kind| kind.rsplit('#').next());
         match kind {
-            Some(kind) if status == 400 => Err(Failure::Refused(kind.to_owned())),
-            _ => Err(Failure::Unknown(format!("HTTP {status} {}", kind.unwrap_or_default()))),
+            // A 400 is DynamoDB's own "no". After a 5xx, a write may have landed.
+            Some(kind) if status == 400 => Err(Failure::Rejected(cause(kind))),
+            _ => Err(Failure::Unknown(cause(&format!("HTTP {status} {}", kind.unwrap_or_default())))),
         }
     }
 

@@ -24,8 +24,11 @@ use grantonce_core::{Archived, Id, Listing, Revision, Seq, Store, StoreError, St
 
 use serde_json::{Value, json};
 
-use self::direct::{Direct, Failure};
-use crate::aws::{SdkConfig, describe};
+use self::direct::{Direct, cause};
+use crate::{
+    aws::{SdkConfig, describe},
+    failure::Failure,
+};
 
 type Item = HashMap<String, Attribute>;
 
@@ -42,11 +45,11 @@ pub struct DynamoStore {
 }
 
 fn failed(error: impl Error + 'static) -> StoreError {
-    StoreError(format!("DynamoDB: {}", describe(&error)))
+    cause(&describe(&error))
 }
 
 fn damaged(attribute: &str) -> StoreError {
-    StoreError(format!("DynamoDB: an item has no valid `{attribute}`"))
+    cause(&format!("an item has no valid `{attribute}`"))
 }
 
 fn text(value: impl ToString) -> Attribute {
@@ -127,7 +130,7 @@ impl DynamoStore {
             }
             tokio::time::sleep(Duration::from_millis(pause)).await;
         }
-        Err(StoreError("DynamoDB: a batch was left partly unprocessed".into()))
+        Err(cause("a batch was left partly unprocessed"))
     }
 }
 
@@ -156,9 +159,8 @@ impl Store for DynamoStore {
         }
         match self.direct.call("PutItem", &input).await {
             Ok(_) => Written::Stored,
-            Err(Failure::Refused(kind)) if kind == "ConditionalCheckFailedException" => Written::Conflict,
-            Err(refused @ Failure::Refused(_)) => Written::Rejected(refused.into()),
-            Err(unknown) => Written::Unknown(unknown.into()),
+            Err(Failure::Rejected(error)) if error == cause("ConditionalCheckFailedException") => Written::Conflict,
+            Err(failure) => failure.into(),
         }
     }
 

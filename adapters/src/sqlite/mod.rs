@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use grantonce_core::{Archived, Id, Listing, Outbox, Seq, Store, StoreResult, Stored, Write, Written};
 use rusqlite::{Connection, OptionalExtension, Row, params, types::Type};
 
-use self::worker::{Failure, Worker};
+use self::worker::Worker;
 
 pub struct SqliteStore {
     reader: Worker,
@@ -69,11 +69,7 @@ impl Store for SqliteStore {
 
     async fn write(&self, key: &str, write: &Write) -> Written {
         let (key, write) = (key.to_owned(), write.clone());
-        match self.writer.call(move |db| swap(db, &key, &write)).await {
-            Ok(written) => written,
-            Err(Failure::Before(error)) => Written::Rejected(error),
-            Err(Failure::During(error)) => Written::Unknown(error),
-        }
+        self.writer.call(move |db| swap(db, &key, &write)).await.unwrap_or_else(Written::from)
     }
 
     async fn list(&self, prefix: &str, from: Option<String>) -> StoreResult<Listing> {

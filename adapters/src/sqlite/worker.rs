@@ -10,6 +10,8 @@ use grantonce_core::{StoreError, StoreResult};
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use tokio::sync::oneshot;
 
+use crate::failure::Failure;
+
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, revision TEXT NOT NULL, expires INTEGER, bytes BLOB NOT NULL);
     CREATE INDEX IF NOT EXISTS tombstones ON records (expires) WHERE expires IS NOT NULL;
@@ -20,22 +22,6 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, notice TEXT NOT NULL);";
 
 const BATCH: usize = 512;
-
-/// Why a job has no result.
-#[derive(Clone)]
-pub(super) enum Failure {
-    /// Nothing was committed.
-    Before(StoreError),
-    /// The commit itself failed.
-    During(StoreError),
-}
-
-impl From<Failure> for StoreError {
-    fn from(failure: Failure) -> Self {
-        let (Failure::Before(error) | Failure::During(error)) = failure;
-        error
-    }
-}
 
 trait Job: Send {
     fn run(&mut self, connection: &Connection) -> rusqlite::Result<()>;
@@ -87,7 +73,7 @@ impl Worker {
     ) -> Result<T, Failure> {
         let (reply, answer) = oneshot::channel();
         drop(self.0.send(Box::new(Call { work, result: None, reply })));
-        answer.await.unwrap_or_else(|_| Err(Failure::During(StoreError("the SQLite thread has stopped".into()))))
+        answer.await.unwrap_or_else(|_| Err(Failure::Unknown(StoreError("the SQLite thread has stopped".into()))))
     }
 
     pub async fn query<T: Send + 'static>(
@@ -105,7 +91,7 @@ fn run(
     writes: bool,
 ) -> Result<(), Failure> {
     let describe = |error: rusqlite::Error| StoreError(format!("SQLite: {error}"));
-    let before = |error| Failure::Before(describe(error));
+    let before = |error| Failure::Rejected(describe(error));
     let connection = match connection {
         Some(connection) => connection,
         None => connection.insert(connect(path).map_err(before)?),
@@ -115,7 +101,7 @@ fn run(
     }
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(before)?;
     batch.iter_mut().try_for_each(|job| job.run(&transaction)).map_err(before)?;
-    transaction.commit().map_err(|error| Failure::During(describe(error)))
+    transaction.commit().map_err(|error| Failure::Unknown(describe(error)))
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {

@@ -110,8 +110,11 @@ fn received(bought: &Entry, link: Id) -> Option<Entry> {
 impl Visit<'_> {
     /// False if the record has moved.
     async fn store_intent(&mut self, record: &mut Record, intent: Intent) -> Result<bool> {
+        // Open and withdrawn intents are counted apart, so that dismissed prompts never crowd out a paid gift.
+        let alike = |other: &Intent| other.product.is_some() == intent.product.is_some();
+        let is_full = record.intents.iter().filter(|other| alike(other)).count() >= limits::INTENTS;
+        let crowded_out = record.intents.iter().position(alike).filter(|_| is_full).map(|at| record.intents.remove(at));
         record.intents.push(intent);
-        let crowded_out = (record.intents.len() > limits::INTENTS).then(|| record.intents.remove(0));
         if self.write(record).await? { self.drop_intent(crowded_out).await.map(|()| true) } else { Ok(false) }
     }
 

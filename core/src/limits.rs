@@ -20,7 +20,7 @@ pub const PAGE: usize = 200;
 pub const UNSAVED_BYTES: usize = 32 * 1024;
 /// Deferred receipts that a record keeps for support.
 pub const DEFERRED: usize = 5;
-/// Gift intents that wait for their receipts.
+/// Gift intents that wait for their receipts. As many withdrawn ones are remembered.
 pub const INTENTS: usize = 8;
 /// Refunds that wait for their grants.
 pub const EARLY_REFUNDS: usize = 100;

@@ -80,6 +80,18 @@ async fn intents_are_bounded() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn dismissed_prompts_do_not_crowd_out_a_gift_whose_receipt_is_late() {
+    let (_, game) = open_shop();
+    intend(&game, FRIEND, 0).await;
+    for link in 1..20 {
+        intend(&game, PlayerId(9), link).await;
+        game.cancel_gift(P, Id(link)).await.unwrap();
+    }
+    assert_eq!(game.record(P).await.unwrap().intents.len(), 1 + limits::INTENTS);
+    assert_eq!((buy_gift(&game, "a").await, coins(&game).await), (APPLIED, [0, 100, 0]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_gift_that_the_recipient_cannot_take_is_refused_before_the_prompt() {
     let (_, game) = open_shop();
     game.edit(FRIEND, Op::product("vip")).await.unwrap();

@@ -43,9 +43,10 @@ pub fn old_purchase_ids(list: &Value) -> Result<Vec<String>> {
             _ => Err(invalid()),
         }
     };
+    // A game on Ledger chooses its own Once names: `receipt:ID`, `order:ID` and the id alone are all in its manual.
     let tagged = |names: Vec<String>| {
         let once = names.iter().filter_map(|name| name.strip_prefix("o:"));
-        once.map(|name| name.strip_prefix("receipt:").unwrap_or(name).to_owned()).collect()
+        once.filter_map(|name| name.rsplit(':').next()).filter(|id| !id.is_empty()).map(str::to_owned).collect()
     };
     if let Some(inner) = ["MetaData", "KeepBlox", "receipts"].iter().find_map(|field| list.get(field)) {
         old_purchase_ids(inner)

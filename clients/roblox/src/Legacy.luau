@@ -9,6 +9,8 @@ local Legacy = {}
 local PREFIX = "receipt:"
 -- Above the cap of any old code, which trims the list its own way.
 local LONGEST = 1000
+-- A game on Ledger chooses its own Once names. These are the ones in Ledger's manual.
+local LEDGER_PREFIXES = { "receipt:", "order:", "" }
 
 local function open(context: Types.Context, held: Types.Held): (any, string)
 	local setting: any = context.options.legacy
@@ -36,6 +38,21 @@ local function open(context: Types.Context, held: Types.Held): (any, string)
 	return list, shape or (if list and #list == 0 and next(list) then "set" else "array")
 end
 
+local function ledgerPrefixes(context: Types.Context): { string }
+	local setting: any = context.options.legacy
+	local prefix: string? = if type(setting) == "table" then setting.prefix else nil
+	return if prefix then { prefix } else LEDGER_PREFIXES
+end
+
+-- The PurchaseId is what follows the prefix, or else the last colon.
+local function ledgerId(context: Types.Context, key: string): string?
+	local start = `o:{ledgerPrefixes(context)[1]}`
+	if string.sub(key, 1, #start) == start then
+		return string.sub(key, #start + 1)
+	end
+	return if string.match(key, "^o:") then string.match(key, "[^:]+$") else nil
+end
+
 -- The names of the purchases in the list.
 function Legacy.names(context: Types.Context, held: Types.Held): { string }
 	local list, shape = open(context, held)
@@ -43,7 +60,7 @@ function Legacy.names(context: Types.Context, held: Types.Held): { string }
 	for key, value in (if shape == "idsOrder" then list.Ids else list or {}) :: Types.Data do
 		local id: any = if type(key) == "string" then key else value
 		if shape == "ledger" then
-			id = string.match(id, "^o:receipt:(.+)") or string.match(id, "^o:(.+)")
+			id = ledgerId(context, id)
 		end
 		if id then
 			table.insert(names, PREFIX .. tostring(id))
@@ -73,10 +90,10 @@ function Legacy.add(context: Types.Context, held: Types.Held, name: string)
 		list[id] = true
 	elseif shape == "array" then
 		push(list, id)
-	elseif #list > 0 then
-		push(list, `o:{name}`)
 	else
-		list[`o:{name}`] = os.time()
+		for _, prefix in ledgerPrefixes(context) do
+			list[`o:{prefix}{id}`] = os.time()
+		end
 	end
 end
 

@@ -82,7 +82,7 @@ async fn row_27_the_id_lists_of_other_libraries_are_honoured() {
         json!({"Ids": {"a": true, "b": true}, "Order": ["a", "b"]}),
         json!({"MetaData": {"KeepBlox": {"receipts": ["a", "b"]}}}),
         json!({"_Received": {"o:receipt:a": 1_790_000_000, "o:b": 1_790_000_001, "t:c": 1}}),
-        json!(["o:receipt:a", "o:receipt:b", "c"]),
+        json!(["o:order:a", "o:shop:buy:b", "o:empty:", "c"]),
     ] {
         let (shop, game) = open_shop();
         let ids = old_purchase_ids(&list).unwrap();

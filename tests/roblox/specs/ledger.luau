@@ -20,7 +20,7 @@ function specs.row_26_a_receipt_that_left_the_profiles_list_never_applies_again(
 end
 
 function specs.row_27_the_id_lists_of_other_libraries_are_honoured_and_added_to()
-	local meta = { KeepBlox = { receipts = { "p1" } } }
+	local meta, now = { KeepBlox = { receipts = { "p1" } } }, 1800000013
 	for _, case in
 		{
 			{ "List", { "p1" }, { "p1", "p2" } },
@@ -33,13 +33,21 @@ function specs.row_27_the_id_lists_of_other_libraries_are_honoured_and_added_to(
 			{ { at = Scene.always(meta.KeepBlox) }, meta, { KeepBlox = { receipts = { "p1", "p2" } } } },
 			{
 				"List._Received",
-				{ _Received = { "o:receipt:p1" } },
-				{ _Received = { "o:receipt:p1", "o:receipt:p2" } },
+				{ _Received = { ["o:order:p1"] = "1#terms", ["t:p2"] = 1 } },
+				{
+					_Received = {
+						["o:order:p1"] = "1#terms",
+						["t:p2"] = 1,
+						["o:receipt:p2"] = now,
+						["o:order:p2"] = now,
+						["o:p2"] = now,
+					},
+				},
 			},
 			{
-				{ at = "List", shape = "ledger" },
-				{ ["o:receipt:p1"] = 1 },
-				{ ["o:receipt:p1"] = 1, ["o:receipt:p2"] = 1800000013 },
+				{ at = "List", shape = "ledger", prefix = "buy-" },
+				{ ["o:buy-p1"] = 1 },
+				{ ["o:buy-p1"] = 1, ["o:buy-p2"] = now },
 			},
 		}
 	do

@@ -112,7 +112,7 @@ function Server.start(context: Types.Context)
 	MarketplaceService.PromptGamePassPurchaseFinished:Connect(
 		function(player: Player, passId: number, purchased: boolean)
 			if purchased then
-				-- UserOwnsGamePassAsync may still have "no" in its cache.
+				-- On a server the flag is the purchase's final outcome, says Roblox's reference; the cache may lag.
 				Server.presence(context, player).bought[passId] = true
 				Ownership.grantPass(context, Server.presence(context, player), passId)
 			end

@@ -214,8 +214,9 @@ impl Visit<'_> {
                 Written::Conflict => {
                     self.losses += 1;
                     // Attempts slow down as rivals multiply, so their length is the measure of how far to spread out.
+                    // Mere doubling is too slow for dozens of rivals: their wasted attempts choke the store.
                     let attempt = core.runtime.now().saturating_sub(self.read_at).clamp(1, 1_000);
-                    return self.back_off(attempt, self.losses).await.map(|()| false);
+                    return self.back_off(attempt, 8u64.saturating_pow(self.losses)).await.map(|()| false);
                 }
                 Written::Unknown(cause) => cause,
                 Written::Rejected(cause) => {
@@ -228,7 +229,7 @@ impl Visit<'_> {
             if tries == TRIES {
                 return Err(self.failure(format!("storage failed: {cause}")));
             }
-            self.back_off(4, tries).await?;
+            self.back_off(4, 2 << tries).await?;
         }
         self.set_doubt(None);
         self.revision = Some(revision);
@@ -250,15 +251,15 @@ impl Visit<'_> {
                 Err(cause) if tries == TRIES => return Err(self.failure(format!("storage failed: {cause}"))),
                 Err(_) => {}
             }
-            self.back_off(4, tries).await?;
+            self.back_off(4, 2 << tries).await?;
         }
     }
 
-    /// Waits a random time, up to a ceiling in milliseconds that doubles each round. Near the deadline the ceiling
-    /// falls again, so that whoever has waited longest gets the most tries.
-    async fn back_off(&mut self, unit: u64, round: u32) -> Result<()> {
+    /// Waits a random time, up to `unit` milliseconds by `factor`. Near the deadline that ceiling falls, so that
+    /// whoever has waited longest gets the most tries.
+    async fn back_off(&mut self, unit: u64, factor: u64) -> Result<()> {
         let runtime = &self.core.runtime;
-        let ceiling = (unit * (2 << round.min(6))).min(self.due_at.saturating_sub(runtime.now()) / 3).max(unit);
+        let ceiling = unit.saturating_mul(factor).min(self.due_at.saturating_sub(runtime.now()) / 2).max(unit);
         self.timed(runtime.sleep(Duration::from_millis(runtime.random() % ceiling))).await
     }
 

@@ -1,4 +1,4 @@
-//! The order of the write, the answer and the event, pinned with mocks.
+//! The order and pace of storage calls, the answer and the event, pinned with mocks.
 
 use std::sync::Arc;
 
@@ -104,4 +104,20 @@ async fn an_archive_that_cannot_be_read_is_never_taken_for_absence() {
     store.expect_find().times(5).return_const(Err(StoreError("throttled".into())));
     listener.expect_answer().once().withf(|it| it == "NotProcessedYet").return_const(());
     sell(store, listener).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_that_keeps_losing_soon_gets_out_of_the_way_and_tries_hardest_at_the_end() {
+    let (mut store, start) = (MockStorage::new(), tokio::time::Instant::now());
+    let (sender, attempts) = std::sync::mpsc::channel();
+    store.expect_read().return_const(Ok(None));
+    store
+        .expect_write()
+        .returning(move |_, _| sender.send(start.elapsed().as_secs()).map(|()| Written::Conflict).unwrap());
+    let game = Game::<Wallet>::builder("obby", Arc::new(store), runtime()).product(COINS, |_, _| ()).build().unwrap();
+    let error = game.process_receipt(&receipt("a")).await.into_result().unwrap_err();
+    assert!(error.reason.is_passing() && error.message.contains("other writers"), "{error}");
+    let seconds: Vec<_> = attempts.try_iter().collect();
+    let [first, last] = [0, 2].map(|second| seconds.iter().filter(|at| **at == second).count());
+    assert!((3..=6).contains(&first) && last > 2 * first, "{seconds:?}");
 }

@@ -57,7 +57,7 @@ impl Runtime for Paused {
     }
 }
 
-fn runtime() -> Arc<dyn Runtime> {
+pub fn runtime() -> Arc<dyn Runtime> {
     thread_local!(static START: tokio::time::Instant = tokio::time::Instant::now());
     Arc::new(Paused(START.with(|start| *start)))
 }

@@ -69,7 +69,9 @@ fn per_second(server: &Server) -> f64 {
 }
 
 /// Prints the share of 503s when every client buys for player 7, repeating each receipt until it is granted.
-fn one_player(what: &str, site: &Site, each: usize, sell: impl Fn(usize, &Value) -> u16 + Sync) {
+fn one_player(what: &str, site: &Site, sell: impl Fn(usize, &Value) -> u16 + Sync) {
+    // Enough for the run to outlast a caller's patience: in a shorter one nobody could time out.
+    let each = 30;
     let retries = in_parallel(CLIENTS, |client| {
         (0..each)
             .map(|_| full_receipt(7))
@@ -99,22 +101,21 @@ pub fn run() {
     );
 
     heading(&["64 clients buying for one player", "Purchases", "Each landed once", "503s", "Target: under 1%"]);
-    let aws = Aws::start();
     let on_dynamodb = || {
+        let aws = Aws::start();
         let mut site = Site::on_dynamodb(CONFIG, &aws);
         site.env.push(("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", aws.dynamodb_port)));
-        site.run(&["erase", "7", "--yes"]).ok();
         site
     };
     for (what, site) in [("4 servers on one SQLite file", Site::new(CONFIG)), ("4 servers on DynamoDB", on_dynamodb())]
     {
         let servers: Vec<_> = (0..4).map(|_| site.serve()).collect();
-        one_player(what, &site, 30, |client, receipt| servers[client % 4].post("live", "/receipts", receipt).status);
+        one_player(what, &site, |client, receipt| servers[client % 4].post("live", "/receipts", receipt).status);
     }
     let site = on_dynamodb();
     let lambdas: Vec<_> = (0..CLIENTS).map(|_| Mutex::new(site.lambda("grantonce-webhook"))).collect();
     let sell = |client: usize, receipt: &Value| {
         lambdas[client].lock().unwrap().request(&http_event("live", "POST", "/v1/games/obby/receipts", receipt)).status
     };
-    one_player("64 Lambda processes on DynamoDB", &site, 10, sell);
+    one_player("64 Lambda processes on DynamoDB", &site, sell);
 }

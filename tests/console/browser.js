@@ -34,6 +34,10 @@ page.on("pageerror", (error) => troubles.push(error.message));
 page.on("console", (message) => /Content Security Policy/i.test(message.text()) && troubles.push(message.text()));
 page.on("request", (request) => request.url().startsWith(url) || troubles.push(`loaded ${request.url()}`));
 
+// Set before the page loads: a route that is added later can miss the next request.
+let losesReplies = false;
+await page.route("**/ops", (route) => (losesReplies ? route.fetch().then(() => route.abort()) : route.continue()));
+
 const sees = (text) => page.getByText(text).first().waitFor();
 const row = (text) => page.getByRole("row").filter({ hasText: text }).first();
 const status = (text) => row(text).locator(".badge").textContent();
@@ -80,9 +84,10 @@ assert.equal((await sell("e5d8f312", 777777)).outcome, "replayed");
 await page.getByRole("button", { name: "Grant…" }).click();
 await dialog.getByLabel("Product", { exact: true }).fill("12345");
 await dialog.getByLabel("Note").fill("goodwill");
-await page.route("**/ops", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+losesReplies = true;
 await page.keyboard.press("Enter");
 await sees("Trying again is safe");
+losesReplies = false;
 await confirm("goodwill", "Grant");
 
 await row("8b02d4c6").getByRole("button", { name: "Redeliver" }).click();

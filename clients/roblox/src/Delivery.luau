@@ -49,6 +49,26 @@ local function announce(context: Types.Context, held: Types.Held, entry: Types.E
 	end)
 end
 
+-- Its effect is outside the data and cannot be put back, so it may yield. From then on it counts as done.
+local function runTransient(context: Types.Context, player: Player, transient: any, entry: Types.Entry): string?
+	local hasYielded = false
+	local failure = Handler.start(function(): ...any
+		local ok, result, why = pcall(transient, player, entry)
+		local failed, cause = not ok or result == false, if ok then why else result
+		if failed and hasYielded then
+			Signal.complain(
+				context,
+				"failed",
+				`{entry.name} failed after it yielded, and will not run again: {cause}`,
+				player
+			)
+		end
+		return not failed, cause
+	end)
+	hasYielded = true
+	return failure
+end
+
 -- Runs an entry's handler, if it has one. Returns why it failed, or nil. `again` means after a rollback.
 function Delivery.handle(context: Types.Context, held: Types.Held, entry: Types.Entry, again: boolean): string?
 	local shown = forHandler(entry)
@@ -69,10 +89,7 @@ function Delivery.handle(context: Types.Context, held: Types.Held, entry: Types.
 			return nil
 		end)
 	elseif transient and not again and entry.target == nil then
-		-- Its effect is outside the data and cannot be put back, so it may yield.
-		ran, failure = true, Handler.start(function(): ...any
-			return transient(held.presence.player, shown)
-		end)
+		ran, failure = true, runTransient(context, held.presence.player, transient, shown)
 	end
 	if ran and failure == nil then
 		announce(context, held, shown)

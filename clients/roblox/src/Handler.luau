@@ -83,14 +83,13 @@ local function flawsOf(context: Types.Context, data: Types.Data): { string }
 	local flaws: { string } = {}
 	findFlaws(data, { "data" }, {}, flaws)
 	local validate = context.options.validate
-	local failure = call(function(): (boolean, string?)
+	local failure = call(function(): ...any
 		if #HttpService:JSONEncode(data) > DATA_BYTES then
 			return false, "the data is too large to save"
 		elseif validate then
-			local ok, why = validate(data)
-			return ok == true, why
+			return validate(data)
 		end
-		return true, nil
+		return nil
 	end)
 	if failure then
 		table.insert(flaws, failure)

@@ -53,7 +53,8 @@ function Ops.balance(context: Types.Context, userId: number, path: string): (any
 	for _, key in string.split(path, ".") do
 		value = if type(value) == "table" then value[key] else nil
 	end
-	return if value == nil then 0 else value, nil
+	-- Nil is for "could not tell".
+	return value or false, nil
 end
 
 return Ops

@@ -243,6 +243,21 @@ function specs.a_transient_handler_may_yield_and_runs_once()
 	same({ purchase.decisions, revives }, { { "PurchaseGranted" }, 1 })
 end
 
+function specs.a_transient_handler_that_fails_is_owed_or_if_it_had_yielded_reported()
+	local scene = Scene.joined(nil, function(shop, own)
+		shop:product(2, {
+			transient = function()
+				own.server.task.wait(1)
+				error("no character")
+			end,
+		})
+		shop:product(3, { transient = Scene.always(false) })
+	end)
+	same(scene:buy(2).decisions, { "PurchaseGranted" })
+	scene:heard("will not run again")
+	same({ scene:buy(3).decisions, #scene:state().owed }, { { "NotProcessedYet" }, 1 })
+end
+
 function specs.a_legacy_function_that_throws_loses_no_owed_entry()
 	local list = {}
 	local scene = Scene.joined({ legacy = {

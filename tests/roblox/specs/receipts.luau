@@ -82,7 +82,9 @@ end
 
 function specs.row_07_a_result_that_cannot_be_stored_is_not_granted()
 	local function validate(data)
-		return data.Bad ~= "by the schema", "no such thing"
+		if data.Bad == "by the schema" then
+			return false, "no such thing"
+		end
 	end
 	for cause, value in
 		{

@@ -22,7 +22,11 @@ fn parse_text(text: &str) {
     assert!(!signature::parse(text, 1_000).is_ok_and(|signed| signed.verifies("secret", b"body")));
     drop((text.parse::<Revision>(), text.parse::<Notice>(), cell::heading(text)));
     for separator in *b",;" {
-        drop((cell::player(text, separator), cell::product(text, separator, &[]), cell::argument(text, separator)));
+        drop((
+            cell::player(text, separator),
+            cell::product(text, separator, &[]),
+            cell::argument("amount", text, separator),
+        ));
     }
 }
 

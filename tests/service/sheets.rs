@@ -31,8 +31,8 @@ fn a_sheet_reads_the_same_however_it_was_saved() {
         expected
     );
     assert_eq!(
-        read("player;product;itemId;Rate;On;Code\n7;vip;é;1,5;TRUE;007"),
-        Ok(json!([[7, "vip", {"itemId": "é", "rate": 1.5, "on": true, "code": "007"}]]))
+        read("player;product;itemId;Rate;On;Code\n7;vip;2 é;1,5;TRUE;007"),
+        Ok(json!([[7, "vip", {"itemId": "2 é", "rate": 1.5, "on": true, "code": "007"}]]))
     );
 }
 
@@ -45,6 +45,7 @@ fn what_is_rounded_or_ambiguous_is_refused_by_its_line() {
         ("1.000,vip", "decimal mark or a thousands mark"),
         ("7,vip,1.500", "decimal mark or a thousands mark"),
         ("7,vip,$15", "not a plain number"),
+        ("7,vip,50 gems", "not a plain number"),
         ("7,vip,#DIV/0!", "not a plain number"),
         ("7,vip,１５", "not a plain number"),
         ("7.5,vip", "not a user id"),

@@ -109,7 +109,7 @@ impl Header {
             if self.swallows_a_row(text) || (text.starts_with('"') && text.matches('"').count() == 1) {
                 return Err(format!("a quote in the column `{name}` is not closed, or has a space before it"));
             }
-            args.insert(name.clone(), cell::argument(&text.replace("\r\n", "\n"), self.separator)?);
+            args.insert(name.clone(), cell::argument(name, &text.replace("\r\n", "\n"), self.separator)?);
         }
         let args = if args.is_empty() { Value::Null } else { args.into() };
         Ok(Row { line, player, repeats: false, wanted: Wanted { once: String::new(), product, args } })

@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Change, Data, Effect, Entry, Game, Gift, Record, Result, Seq, effect::Action, json};
+use crate::{Change, Data, Effect, Entry, Game, Record, Result, Seq, effect::Action, json};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Finding {
@@ -42,10 +42,10 @@ impl<D: Data> Game<D> {
                 } else if by_name.is_none() {
                     find("gap", format!("entry {} cannot be found by its name, {}", entry.seq, entry.name));
                 }
-                if let Some(Gift::Sent(link)) = entry.gift
-                    && !self.has_gift_arrived(record.player, link).await?
+                if let Some(why) = self.gift_holdup(record.player, entry).await?
+                    && !self.is_refunded(record, entry).await?
                 {
-                    find("gift", format!("the gift {} has not reached its recipient", entry.name));
+                    find("gift", format!("the gift {} has not arrived: {why}", entry.name));
                 }
                 explained &= !entry.coded;
                 for change in &entry.did {
@@ -83,8 +83,7 @@ fn loose_ends(record: &Record) -> Vec<Finding> {
     let deferred =
         record.deferred.iter().map(|it| ("deferred", format!("{} is {}: {}", it.name, it.reason, it.message)));
     let owed = record.owed.iter().chain(&mark.owed).map(|owed| ("owed", format!("entry {}: {}", owed.seq, owed.error)));
-    let foreign =
-        mark.foreign.filter(|_| mark.repair.is_none()).map(|_| ("cursor", "the game's cursor needs a repair".into()));
+    let foreign = mark.needs_repair().then(|| ("cursor", "the game's cursor needs a repair".into()));
     let importing = record.importing.then(|| ("import", "an import has not finished".into()));
     deferred.chain(owed).chain(foreign).chain(importing).map(|(kind, detail)| Finding { kind, detail }).collect()
 }

@@ -57,6 +57,11 @@ impl Mark {
         seq <= self.seq && !owes(&self.owed, seq)
     }
 
+    /// The game shows a cursor that this ledger never issued, and support has not said where it should go on.
+    pub fn needs_repair(&self) -> bool {
+        self.foreign.is_some() && self.repair.is_none()
+    }
+
     /// What was once delivered stays delivered, so reports may come in any order, and from a rolled-back profile.
     fn merged(&self, report: &Report, profile: Option<&str>) -> Self {
         let reached = report.cursor.seq;

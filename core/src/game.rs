@@ -77,10 +77,7 @@ impl<D: Data> Game<D> {
 
     /// What [`edit`](Self::edit) would answer now. Nothing is stored.
     pub async fn preview(&self, player: impl Into<PlayerId>, op: Op) -> Result<Outcome> {
-        let (draft, mut visit) = (self.core.draft(op)?, self.core.look(player.into()));
-        let mut record = visit.read().await?;
-        let known = visit.find(&record.ledger, &draft.name).await?;
-        decide::grant(&self.core.rules, &mut record, known, &draft).map(|granted| granted.outcome)
+        self.core.preview(player.into(), &self.core.draft(op)?).await
     }
 
     /// Whether a name is stored now. An error means "could not tell", never "no".
@@ -143,6 +140,13 @@ impl Core {
         let mut draft = op.draft(self.new_id(), self.runtime.now())?;
         draft.gives = draft.gives.take().or_else(|| self.rules.products.get(draft.product()?)?.gives.clone());
         Ok(draft)
+    }
+
+    pub async fn preview(&self, player: PlayerId, draft: &Entry) -> Result<Outcome> {
+        let mut visit = self.look(player);
+        let mut record = visit.read().await?;
+        let known = visit.find(&record.ledger, &draft.name).await?;
+        decide::grant(&self.rules, &mut record, known, draft).map(|granted| granted.outcome)
     }
 
     /// Stores an op, and for a gift its other end too.

@@ -4,7 +4,6 @@
 use crate::{
     By, Data, Entry, Game, Gift, Id, Intent, OnceName, Op, Outcome, PlayerId, Reason, Record, Result, Terms,
     codec::{seal, unseal},
-    decide,
     game::Core,
     limits,
     refund::half_done,
@@ -37,10 +36,15 @@ impl<D: Data> Game<D> {
         self.core.reported(buyer, cancel.await)
     }
 
-    /// False while a gift that was bought is not in its recipient's ledger.
-    pub async fn has_gift_arrived(&self, buyer: PlayerId, link: Id) -> Result<bool> {
-        let Some(recipient) = self.core.look(buyer).linked(link).await? else { return Ok(true) };
-        self.core.entry_named(recipient, &received_name(link)).await.map(|entry| entry.is_some())
+    /// Why a gift that was bought is not in its recipient's ledger. `None` once it is, and for any other entry.
+    pub async fn gift_holdup(&self, buyer: PlayerId, bought: &Entry) -> Result<Option<String>> {
+        let Some((recipient, gift)) = self.core.far_end(buyer, bought).await? else { return Ok(None) };
+        match self.core.preview(recipient, &gift).await {
+            Ok(Outcome::Replayed) => Ok(None),
+            Ok(Outcome::Applied) => Ok(Some("the recipient gets it when Roblox repeats the receipt".into())),
+            Err(error) if error.reason == Reason::Unavailable => Err(error),
+            Err(error) => Ok(Some(format!("the recipient cannot take it: {error}"))),
+        }
     }
 
     /// The player at the other end of a gift, unless one of the two has been erased.
@@ -60,10 +64,7 @@ impl Core {
             return Err(Reason::UnknownProduct.because("that product is not a gift: nothing says what it gives"));
         };
         // Nobody should pay for what the recipient cannot take.
-        let mut look = self.look(recipient);
-        let mut theirs = look.read().await?;
-        let known = look.find(&theirs.ledger, &received.name).await?;
-        let is_used = decide::grant(&self.rules, &mut theirs, known, &received)?.outcome == Outcome::Replayed;
+        let is_used = self.preview(recipient, &received).await? == Outcome::Replayed;
 
         let mut visit = self.visit(buyer).await?;
         match visit.linked(link).await? {
@@ -86,17 +87,25 @@ impl Core {
 
     /// Grants a bought gift to its recipient. It runs on every replay too, since the first call may have died here.
     pub async fn forward_gift(&self, buyer: PlayerId, bought: &Entry, draft: &Entry) -> Result<()> {
-        let Some(Gift::Sent(link)) = bought.gift else { return Ok(()) };
         let forward = async {
-            let (Some(recipient), Some(gift)) = (self.look(buyer).linked(link).await?, received(bought, link)) else {
-                return Ok(());
-            };
-            if self.entry_named(buyer, &bought.name.refund()).await?.is_some() {
+            let Some((recipient, gift)) = self.far_end(buyer, bought).await? else { return Ok(()) };
+            let is_refunded = self.entry_named(buyer, &bought.name.refund()).await?.is_some();
+            if is_refunded {
                 self.store_refund(recipient, &gift.name, &By::default()).await?;
             }
-            self.store_op(recipient, &Entry { id: self.new_id(), at: draft.at, ..gift }).await.map(drop)
+            match self.store_op(recipient, &Entry { id: self.new_id(), at: draft.at, ..gift }).await {
+                // Nothing is owed any more, so the receipt need not wait for the recipient to have room.
+                Err(error) if is_refunded && error.reason == Reason::Refused => Ok(()),
+                stored => stored.map(drop),
+            }
         };
         forward.await.map_err(half_done)
+    }
+
+    /// The recipient of a gift that was bought, and the entry that is due to them.
+    async fn far_end(&self, buyer: PlayerId, bought: &Entry) -> Result<Option<(PlayerId, Entry)>> {
+        let Some(Gift::Sent(link)) = bought.gift else { return Ok(None) };
+        Ok(self.look(buyer).linked(link).await?.zip(received(bought, link)))
     }
 }
 

@@ -34,12 +34,13 @@ async fn a_gift_is_acknowledged_only_after_both_writes() {
     let behind =
         shop.bare().listed("gift", Product { gives: Some(COINS.into()), ..Product::default() }).build().unwrap();
     assert_eq!(buy_gift(&behind, "a").await, Err(Reason::UnknownProduct));
-    assert_eq!(game.has_gift_arrived(P, Id(1)).await, Ok(false));
+    let bought = game.entry_named(P, "receipt:a").await.unwrap().unwrap();
+    assert!(game.gift_holdup(P, &bought).await.unwrap().unwrap().contains("when Roblox repeats"));
     assert_eq!(game.audit(&game.record(P).await.unwrap(), |_| ()).await.unwrap()[0].kind, "gift");
     shop.store.fault(Fault::Fail, 5);
     assert_eq!(buy_gift(&game, "a").await, Err(Reason::Unresolved));
     assert_eq!((buy_gift(&game, "a").await, coins(&game).await), (REPLAYED, [0, 100, 0]));
-    assert_eq!(game.has_gift_arrived(P, Id(1)).await, Ok(true));
+    assert_eq!(game.gift_holdup(P, &bought).await, Ok(None));
 }
 
 #[tokio::test(start_paused = true)]

@@ -63,7 +63,6 @@ impl History {
             time: time(it.at),
             key: it.key,
         });
-        let mark = record.ledger.delivered;
         Ok(Self {
             player: player.to_string(),
             data: record.data,
@@ -71,7 +70,7 @@ impl History {
             entries,
             more: after > 0,
             holder: record.lease.map(|lease| lease.holder),
-            needs_repair: mark.foreign.is_some() && mark.repair.is_none(),
+            needs_repair: record.ledger.delivered.needs_repair(),
         })
     }
 }
@@ -79,22 +78,17 @@ impl History {
 async fn line(game: &Game, record: &Record, entry: Entry) -> Result<Line> {
     let mark = &record.ledger.delivered;
     let owed = record.owed.iter().chain(&mark.owed).find(|owed| owed.seq == entry.seq);
+    let is_refunded = game.is_refunded(record, &entry).await?;
+    let holdup = if is_refunded { None } else { game.gift_holdup(record.player, &entry).await? };
+    let error = holdup.or(owed.map(|owed| owed.error.clone()));
     let status = match &entry.terms {
-        _ if game.is_refunded(record, &entry).await? => "refunded",
-        _ if owed.is_some() => "owed",
+        _ if is_refunded => "refunded",
+        _ if error.is_some() => "owed",
         Terms::Fact(_) | Terms::Refund(_) | Terms::Imported => "noted",
-        _ => match entry.gift {
-            Some(Gift::Sent(link)) if !game.has_gift_arrived(record.player, link).await? => "waiting",
-            Some(Gift::Sent(_)) => "delivered",
-            _ if entry.in_game && !mark.covers(entry.seq) => "waiting",
-            _ => "delivered",
-        },
+        _ if matches!(entry.gift, Some(Gift::Sent(_))) => "delivered",
+        _ if entry.in_game && !mark.covers(entry.seq) => "waiting",
+        _ => "delivered",
     };
     let partner = if let Some(gift) = entry.gift { game.gift_partner(record.player, gift).await? } else { None };
-    Ok(Line {
-        entry: entry.into(),
-        status,
-        error: owed.map(|owed| owed.error.clone()),
-        partner: partner.map(|it| it.to_string()),
-    })
+    Ok(Line { entry: entry.into(), status, error, partner: partner.map(|it| it.to_string()) })
 }

@@ -32,7 +32,7 @@ impl Relay {
         Self { service, http: OnceCell::new(), eventbridge: OnceCell::new() }
     }
 
-    /// Finishes erasures, and runs the webhooks that an outage left kept. False if anything failed.
+    /// Finishes erasures, and runs the kept webhooks whose cause may have passed. False if anything failed.
     pub async fn chores(&self) -> bool {
         let (service, mut sound) = (&self.service, true);
         let mut note = |what, of: &str, result: Result<()>| {
@@ -41,12 +41,12 @@ impl Relay {
                 sound = false;
             }
         };
-        for studio in service.config.studios.keys() {
-            note("kept webhooks could not be run", studio, service.retry_kept(studio).await);
-        }
         for game in service.config.games.keys() {
             let finish = async { service.game(game).await?.finish_erasures(SWEEP_AGAIN_AFTER).await.map(drop) };
             note("an erasure could not be finished", game, finish.await);
+        }
+        for studio in service.config.studios.keys() {
+            note("kept webhooks could not be run", studio, service.retry_kept(studio).await);
         }
         sound
     }

@@ -2,6 +2,7 @@
 
 mod auth;
 pub mod config;
+mod erase;
 pub mod history;
 mod http;
 pub mod lambda;

@@ -31,13 +31,6 @@ pub fn is_only_recorded(event_type: &str) -> bool {
     event_type.contains("Subscription")
 }
 
-/// Whether a payload of unknown shape holds a player's id anywhere.
-pub fn mentions(body: &str, digits: &str) -> bool {
-    let json: Value = serde_json::from_str(body).unwrap_or_default();
-    let text = json.get("EventPayload").map_or_else(|| body.to_owned(), Value::to_string);
-    text.split(|it: char| !it.is_ascii_digit()).any(|number| number == digits)
-}
-
 /// An id as a number, as text, or after `<collection>/` in a resource path.
 fn id_in(value: &Value, collection: &str) -> Option<i64> {
     let in_path = || value.as_str()?.strip_prefix(collection)?.split('/').nth(1)?.parse().ok();
@@ -169,7 +162,10 @@ impl<'a> Notification<'a> {
             });
         }
         let [(game, _)] = games[..] else {
-            return Err(cannot(format!("no purchase matches {name}, and its game is not clear")));
+            // No ledger can hold it until its receipt comes, so it is kept as a cause that may pass.
+            return Err(
+                Reason::Unavailable.because(format!("no purchase matches {name} yet, and its game is not clear"))
+            );
         };
         service.game(game).await?.refund(player, &name, by_roblox(None)).await?;
         Err(cannot(format!("no purchase matches {name} yet; if its receipt comes, it will be reversed")))

@@ -6,11 +6,12 @@ pub mod signature;
 
 use std::time::Duration;
 
-use grantonce_core::{PlayerId, Reason, Result, seal, unseal};
+use grantonce_core::{Reason, Result, seal, unseal};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use self::act::{ERASURE, Notification};
+pub(crate) use self::act::ERASURE;
+use self::act::Notification;
 use crate::{
     Service,
     logs::{self, Metric},
@@ -36,7 +37,7 @@ pub struct Kept {
 }
 
 impl Kept {
-    pub(crate) fn concerns(&self, game: &str) -> bool {
+    pub fn concerns(&self, game: &str) -> bool {
         self.game.as_deref().is_none_or(|named| named == game)
     }
 }
@@ -132,7 +133,7 @@ impl Service {
         Ok(found)
     }
 
-    /// Runs again the notifications that were kept only because of an outage or a crash.
+    /// Runs again the notifications that were kept for a cause that may have passed.
     pub async fn retry_kept(&self, studio: &str) -> Result<()> {
         for kept in self.kept_where(studio, "", |kept| kept.passing).await? {
             self.run(studio, kept).await?;
@@ -140,27 +141,12 @@ impl Service {
         Ok(())
     }
 
-    /// Erases a player of one game, with the notifications kept about them.
-    pub async fn erase(&self, game: &str, player: PlayerId) -> Result<()> {
-        self.game(game).await?.erase(player).await?;
-        self.erase_kept(game, player).await
-    }
-
-    async fn erase_kept(&self, game: &str, player: PlayerId) -> Result<()> {
-        let (studio, digits) = (self.studio_of(game), player.0.unsigned_abs().to_string());
-        let mut plays_elsewhere = false;
-        for (other, _) in self.config.games_of(studio).filter(|(other, _)| *other != game) {
-            plays_elsewhere |= self.game(other).await?.record(player).await?.ledger.length.0 > 0;
-        }
-        // One that names no game may be another game's refund. A request to erase stays until it has been met.
-        let erasable = |kept: &Kept| {
-            kept.game.as_ref().map_or(!plays_elsewhere, |named| named == game) && kept.event_type != ERASURE
-        };
-        let mentions = |kept: &Kept| act::mentions(&kept.body, &digits);
-        let theirs = self.kept_where(studio, &format!("{player}/"), erasable).await?;
-        for kept in theirs.iter().chain(&self.kept_where(studio, "-/", |kept| erasable(kept) && mentions(kept)).await?)
-        {
-            self.dismiss(studio, kept).await?;
+    /// Drops the kept notifications that an import has shown to be done with, such as those of an erased player.
+    pub async fn drop_done(&self, studio: &str) -> Result<()> {
+        for kept in self.kept_where(studio, "", |_| true).await? {
+            if self.is_done(studio, &kept.id).await? {
+                self.dismiss(studio, &kept).await?;
+            }
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use grantonce_webhook::view::EntryView;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::json;
 
-use crate::{Context, output, transfer::walk};
+use crate::{Context, output, walk::walk};
 
 #[derive(Args)]
 pub struct Audit {

@@ -1,21 +1,25 @@
 //! The `grantonce` command.
 
 mod audit;
+mod context;
 mod keys;
 mod output;
 mod players;
+mod sample;
 mod serve;
 mod setup;
 mod sheets;
 mod transfer;
+mod walk;
 mod webhooks;
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
-use grantonce_core::{By, Game, PlayerId};
-use grantonce_webhook::{Service, config::Config};
+use grantonce_core::{By, PlayerId};
+
+use crate::context::Context;
 
 const DEFAULT_CONFIG: &str = "grantonce.toml";
 
@@ -93,35 +97,6 @@ enum Command {
 enum Storage {
     /// Create the tables that the config needs
     Init,
-}
-
-/// What a command works on.
-struct Context {
-    service: Arc<Service>,
-    options: Options,
-}
-
-impl Context {
-    fn load(options: Options) -> Result<Self> {
-        let config = Config::load(options.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref()))?;
-        if let Some(game) = options.game.as_ref().filter(|game| !config.games.contains_key(*game)) {
-            bail!("the config has no game {game:?}");
-        }
-        Ok(Self { service: Service::new(config), options })
-    }
-
-    /// The game of `--game`, or else all.
-    fn games(&self) -> Vec<&str> {
-        let all = self.service.config.games.keys().map(String::as_str);
-        all.filter(|game| self.options.game.as_deref().is_none_or(|chosen| chosen == *game)).collect()
-    }
-
-    async fn game(&self) -> Result<&Game> {
-        match self.games()[..] {
-            [only] => Ok(self.service.game(only).await?),
-            ref several => bail!("choose a game with --game: {}", several.join(", ")),
-        }
-    }
 }
 
 fn by_command(note: Option<String>) -> By {

@@ -12,7 +12,7 @@ use grantonce_webhook::{
 };
 use serde_json::{Value, json};
 
-use crate::{Context, by_command, output, sheets, transfer::walk};
+use crate::{Context, by_command, output, sheets, walk::walk};
 
 pub async fn show(context: &Context, player: PlayerId, before: Option<u64>) -> Result<()> {
     let history = History::read(context.game().await?, player, before).await?;
@@ -93,7 +93,7 @@ pub struct Grant {
     /// Say what would happen, and grant nothing
     #[arg(long)]
     dry_run: bool,
-    /// The game's own Luau grants the product
+    /// The game's own Luau grants a product that the config does not list
     #[arg(long)]
     in_game: bool,
     #[arg(long)]
@@ -121,6 +121,7 @@ impl Grant {
             !game.record(player).await?.deferred.iter().any(is_its_id),
             "to settle that deferred purchase, use --once receipt:{once}"
         );
+        let in_game = in_game && !game.lists(&product.as_str().into());
         let op = Op::product(product.as_str()).args(self.args.unwrap_or_default()).once(&once).in_game(in_game).by(by);
         if !dry_run {
             return print_granted(context, game.edit(player, op).await?);
@@ -189,8 +190,7 @@ impl Redeliver {
             None => {
                 let stuck = walk(game).try_filter_map(async |(_, exported)| {
                     let record = exported?.record;
-                    let mark = record.ledger.delivered;
-                    Ok((mark.foreign.is_some() && mark.repair.is_none()).then_some(record.player))
+                    Ok(record.ledger.delivered.needs_repair().then_some(record.player))
                 });
                 stuck.try_collect().await?
             }
@@ -223,6 +223,7 @@ pub struct Erase {
 
 impl Erase {
     pub async fn run(self, context: &Context) -> Result<()> {
+        context.ensure_stored(&[context.game_name()?])?;
         let (game, player) = (context.game().await?.name(), self.player);
         if !self.yes {
             ensure!(std::io::stdin().is_terminal(), "an erasure cannot be undone: add --yes");

@@ -13,7 +13,7 @@ use hyper_util::{
 };
 use tokio::net::TcpListener;
 
-use crate::{Context, DEFAULT_CONFIG, Options, keys, output};
+use crate::{Context, DEFAULT_CONFIG, Options, output, sample};
 
 /// How long a connection may stay idle, or take over its headers.
 const HEADERS: Duration = Duration::from_secs(30);
@@ -25,8 +25,8 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
     let listener = TcpListener::bind(listen)
         .await
         .with_context(|| format!("cannot listen on {listen}; choose another address with --listen"))?;
-    let (url, sample) = (format!("http://{}", listener.local_addr()?), Path::new(DEFAULT_CONFIG));
-    let sample_key = (options.config.is_none() && !sample.exists()).then(|| keys::write_sample(sample)).transpose()?;
+    let (url, default) = (format!("http://{}", listener.local_addr()?), Path::new(DEFAULT_CONFIG));
+    let sample_key = (options.config.is_none() && !default.exists()).then(|| sample::write(default)).transpose()?;
     let service = Context::load(options)?.service;
     service.check_environment().await?;
     logs::start();

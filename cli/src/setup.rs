@@ -38,7 +38,8 @@ pub async fn check(context: &Context) -> Result<()> {
 pub async fn init_storage(context: &Context) -> Result<()> {
     for (name, studio) in &context.service.config.studios {
         let Storage::DynamoDb(table) = &studio.storage else {
-            output::line(format!("{name}: its storage needs no set-up"))?;
+            context.service.store(name).await.read("").await.with_context(|| format!("studio {name}"))?;
+            output::line(format!("{name}: its storage is ready"))?;
             continue;
         };
         let created = context

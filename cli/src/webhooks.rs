@@ -15,9 +15,12 @@ pub struct Webhooks {
 impl Webhooks {
     pub async fn run(self, context: &Context) -> Result<()> {
         let service = &context.service;
-        let studio = service.studio_of(context.game().await?.name());
+        let game = context.game().await?.name();
+        let studio = service.studio_of(game);
         let prefix = self.run.as_deref().filter(|id| *id != "all").unwrap_or_default();
-        let chosen = || service.kept_where(studio, prefix, |kept| prefix.is_empty() || kept.id == prefix);
+        let chosen = || {
+            service.kept_where(studio, prefix, |kept| kept.concerns(game) && (prefix.is_empty() || kept.id == prefix))
+        };
         if self.run.is_some() {
             let kept = chosen().await?;
             ensure!(prefix.is_empty() || !kept.is_empty(), "no notification {prefix} is kept");

@@ -16,7 +16,8 @@ fn support_can_grant_look_refund_redeliver_and_erase() {
     site.run(&["redeliver", "-7", "--seq", "2"]).ok();
     site.serve().post("live", "/receipts", &json!({"PurchaseId": "p", "PlayerId": 8, "ProductId": 404}));
     assert!(site.run(&["grant", "8", "404", "--once", "p", "--in-game"]).failed().contains("use --once receipt:p"));
-    site.run(&["grant", "8", "vip", "--once", "v"]).ok();
+    let listed = site.run(&["grant", "8", "vip", "--once", "v", "--in-game", "--json"]).json();
+    assert_eq!(listed["entry"]["in_game"], false, "the config grants it, so it waits for no handler");
     assert!(site.run(&["refund", "8", "--once", "v"]).ok().contains("Nothing was taken back"));
 
     let shown = site.run(&["player", "-7", "--json", "--game", "obby"]).json();
@@ -35,6 +36,20 @@ fn a_command_never_guesses_the_game() {
     let site = Site::new(&crate::rows::with_second_game("acme"));
     assert!(site.run(&["player", "7"]).failed().contains("choose a game with --game: obby, tycoon"));
     assert!(site.run(&["audit", "--game", "nope"]).failed().contains("no game \"nope\""));
+}
+
+#[test]
+fn no_command_reports_success_on_a_store_that_is_not_there() {
+    let site = Site::new(CONFIG);
+    for command in [&["export"][..], &["erase", "7", "--yes"]] {
+        assert!(site.run(command).failed().contains("there is no file"));
+    }
+    site.run(&["storage", "init"]).ok();
+    site.run(&["grant", "7", "12345", "--once", "a"]).ok();
+    let (export, forgetful) = (site.run(&["export"]).ok(), Site::new(&CONFIG.replace("sqlite:acme.db", "memory:")));
+    for command in [&["import"][..], &["grant", "7", "12345", "--once", "a"]] {
+        assert!(forgetful.run_with(command, &export).failed().contains("`memory:`"));
+    }
 }
 
 #[test]

@@ -87,6 +87,22 @@ fn an_import_that_was_cut_short_is_resumed_and_never_overwrites_a_newer_record()
 }
 
 #[test]
+fn an_erasure_between_the_two_steps_of_a_move_reaches_the_new_store() {
+    let (from, to) = (Site::new(CONFIG), Site::new(CONFIG));
+    fill(&from.serve());
+    let step = || {
+        to.run_with(&["import"], &from.run(&["export"]).ok()).ok();
+        (
+            to.run(&["player", "7", "--json"]).json()["data"]["coins"].clone(),
+            to.run(&["webhooks"]).ok().contains("Mystery"),
+        )
+    };
+    assert_eq!(step(), (json!(20_500), true));
+    from.run(&["erase", "7", "--yes"]).ok();
+    assert_eq!(step(), (json!(0), false));
+}
+
+#[test]
 fn row_27_import_takes_the_id_lists_of_other_libraries() {
     let site = Site::new(CONFIG);
     let lists = [

@@ -123,6 +123,42 @@ fn a_refunded_gift_is_taken_from_its_recipient() {
 }
 
 #[test]
+fn a_gift_that_its_recipient_can_no_longer_take_shows_why_and_a_refund_settles_it() {
+    let site = Site::new(&format!("{CONFIG}998 = {{ gives = \"vip\" }}"));
+    let server = site.serve();
+    server.send("live", "PUT", "/players/7/gifts/00000000000000aa", br#"{"to": 8, "product": 998}"#).ok();
+    server.op(8, json!({"once": "own", "product": "vip"}));
+    let sell =
+        || server.post("live", "/receipts", &json!({"PurchaseId": "g", "PlayerId": 7, "ProductId": 998})).brief();
+    assert_eq!(sell(), "422 refused");
+    let line = server.get("/players/7/history").ok()["entries"][0].clone();
+    assert!(line["status"] == "owed" && line["error"].as_str().unwrap().contains("already unlocked"), "{line}");
+    assert_eq!([server.refund(7, "receipt:g"), sell()], ["200 applied", "200 replayed"]);
+    assert_eq!([server.coins(7), server.coins(8)], [0, 1_000]);
+    site.run(&["audit"]).ok();
+}
+
+#[test]
+fn an_early_refund_whose_game_is_not_clear_is_tried_again_until_its_receipt_comes() {
+    let site = Site::new(&with_second_game("acme"));
+    let server = site.serve();
+    assert!(refund(&server, "n", "a", 12345).unwrap().contains("its game is not clear"));
+    server.buy(7, "a");
+    block_on(Service::new(Config::load(&site.path("grantonce.toml")).unwrap()).retry_kept("acme")).unwrap();
+    assert_eq!((server.coins(7), kept(&server).len()), (0, 0));
+}
+
+#[test]
+fn one_games_commands_leave_out_another_games_notifications() {
+    let site = Site::new(&with_second_game("acme"));
+    notify(&site.serve(), "n", "Mystery", json!({"UniverseId": 333}));
+    for command in ["webhooks", "export"] {
+        let shows = |game| site.run(&[command, "--game", game]).ok().contains("Mystery");
+        assert_eq!([shows("obby"), shows("tycoon")], [false, true]);
+    }
+}
+
+#[test]
 fn what_cannot_be_acted_on_is_kept_and_can_be_run_again_under_a_new_config() {
     let site = Site::new(&with_second_game("acme"));
     let server = site.serve();

@@ -56,7 +56,8 @@ impl Worker {
     pub fn start(path: PathBuf, writes: bool) -> Self {
         let (sender, jobs) = mpsc::channel::<Box<dyn Job>>();
         std::thread::spawn(move || {
-            let mut connection = None;
+            // The file is made at once, and after a failure by the next job.
+            let mut connection = if writes { connect(&path).ok() } else { None };
             while let Ok(first) = jobs.recv() {
                 let mut batch: Vec<_> =
                     [first].into_iter().chain(jobs.try_iter().take(if writes { BATCH } else { 0 })).collect();

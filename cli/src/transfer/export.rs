@@ -6,10 +6,11 @@ use std::{
 
 use anyhow::{Result, ensure};
 use futures_util::TryStreamExt;
-use grantonce_core::{Exported, FORMAT, Game, Id, PlayerId, Seq, limits};
+use grantonce_core::{Exported, FORMAT, Game, Id, PlayerId, Seq, limits, unseal};
+use grantonce_webhook::roblox::Kept;
 
-use super::{Line, Shelf, walk};
-use crate::{Context, output};
+use super::{Line, Shelf};
+use crate::{Context, output, walk::walk};
 
 fn write(out: &mut impl Write, line: &Line) -> Result<()> {
     serde_json::to_writer(&mut *out, line)?;
@@ -21,6 +22,7 @@ pub async fn export(context: &Context, studio: Option<&str>) -> Result<()> {
     let mut games = context.games();
     games.retain(|game| studio.is_none_or(|studio| service.studio_of(game) == studio));
     ensure!(!games.is_empty(), "no game of the config is chosen");
+    context.ensure_stored(&games)?;
     let (mut out, progress) = (BufWriter::new(stdout().lock()), output::progress("players", None));
     write(&mut out, &Line::Start { format: FORMAT })?;
     for name in &games {
@@ -43,7 +45,8 @@ pub async fn export(context: &Context, studio: Option<&str>) -> Result<()> {
             while let Some(start) = from {
                 let page = service.store(studio).await.browse(&shelf.of(studio), &start, limits::PAGE).await?;
                 from = page.last().map(|(id, _)| format!("{id}\u{1}"));
-                for (id, bytes) in page {
+                let is_chosen = |kept: Kept| context.options.game.as_deref().is_none_or(|game| kept.concerns(game));
+                for (id, bytes) in page.into_iter().filter(|(_, bytes)| unseal(bytes).ok().is_none_or(is_chosen)) {
                     write(
                         &mut out,
                         &Line::Shelved { game: game.into(), shelf, id, item: serde_json::from_slice(&bytes)? },

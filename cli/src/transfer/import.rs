@@ -1,4 +1,4 @@
-use std::io::stdin;
+use std::{collections::BTreeSet, io::stdin};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use grantonce_core::{Entry, Exported, FORMAT, Game, Id, PlayerId, old_purchase_ids};
@@ -27,6 +27,8 @@ struct Importer {
     entries: Option<mpsc::Sender<Vec<Entry>>>,
     /// An export has started and not ended.
     open: bool,
+    /// Those whose notifications have come.
+    studios: BTreeSet<String>,
     imported: u64,
     unchanged: u64,
     failed: u64,
@@ -46,6 +48,9 @@ pub async fn import(context: &Context) -> Result<()> {
     }
     importer.entries = None;
     importer.wait_until(0).await?;
+    for studio in &importer.studios {
+        context.service.drop_done(studio).await?;
+    }
     drop(progress);
     let Importer { open, imported, unchanged, failed, .. } = importer;
     if context.options.json {
@@ -88,13 +93,14 @@ impl Importer {
                     .as_ref()
                     .is_none_or(|only| *only == game || !context.service.config.games.contains_key(&game))
                 {
-                    let (game, player) = (context.service.game(&game).await?.clone(), exported.record.player);
+                    let (game, player) = (context.lasting(&game).await?.clone(), exported.record.player);
                     self.start(number, player, async move { record(&game, *exported, gifts, entries).await });
                 }
                 self.entries = Some(sender);
             }
             Ok(Line::Shelved { game, shelf, id, item }) => {
-                let studio = context.service.studio_of(context.service.game(&game).await?.name());
+                let studio = context.service.studio_of(context.lasting(&game).await?.name());
+                self.studios.insert(studio.to_owned());
                 if !context.service.is_done(studio, &id).await? {
                     context
                         .service

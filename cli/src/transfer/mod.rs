@@ -4,10 +4,8 @@
 mod export;
 mod import;
 
-use anyhow::Result;
 pub use export::export;
-use futures_util::{Stream, TryStreamExt, stream};
-use grantonce_core::{Entry, Exported, Game, Id, PlayerId};
+use grantonce_core::{Entry, Exported, Id, PlayerId};
 pub use import::import;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -51,14 +49,4 @@ impl Shelf {
             Self::DoneWebhooks => grantonce_webhook::roblox::done_shelf(studio),
         }
     }
-}
-
-/// Every player of a game, by storage key, a page at a time.
-pub fn walk(game: &Game) -> impl Stream<Item = Result<(String, grantonce_core::Result<Exported>)>> {
-    let pages = stream::try_unfold(Some(None), move |from| async move {
-        let Some(from) = from else { return anyhow::Ok(None) };
-        let roster = game.roster(from).await?;
-        Ok(Some((stream::iter(roster.players.into_iter().map(Ok)), roster.next.map(Some))))
-    });
-    pages.try_flatten()
 }

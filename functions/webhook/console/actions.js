@@ -23,19 +23,21 @@ export function actionsFor(player, products, refresh) {
     const inGame = el("input", { type: "checkbox" });
     const known = el("datalist", { id: "products" }, ...products.map((value) => el("option", { value })));
     product.setAttribute("list", known.id);
-    return { product, inGame, fields: [field("Product", product), known, field("The game's own code grants this product", inGame)] };
+    // The config says how its own products are granted.
+    const isInGame = () => inGame.checked && !products.includes(product.value.trim());
+    return { product, isInGame, fields: [field("Product", product), known, field("The game's own code grants this product", inGame)] };
   }
 
   return {
     grant() {
-      const { product, inGame, fields } = productFields("");
+      const { product, isInGame, fields } = productFields("");
       const args = el("input", { autocomplete: "off" });
       const once = freshName();
       fields.push(field("Arguments", args, 'Only if the product takes any, such as {"amount": 50}'));
       ask(`Grant to player ${player}`, "It is stored now, and reaches the player even if they are offline.", fields, "Grant", "/ops", () => ({
         once,
         product: product.value.trim(),
-        in_game: inGame.checked,
+        in_game: isInGame(),
         args: JSON.parse(args.value.trim() || "null"),
       }));
     },
@@ -43,13 +45,13 @@ export function actionsFor(player, products, refresh) {
     /** Under the receipt's own name and product, so that Roblox's retry is a replay.
      * @param {{ name: string, product: string }} deferred */
     grantByHand(deferred) {
-      const { product, inGame, fields } = productFields(deferred.product);
+      const { product, isInGame, fields } = productFields(deferred.product);
       const explanation = "This settles the purchase, so Roblox's retry will give nothing more. You may give another product in its place.";
       ask(`Grant ${deferred.name} by hand`, explanation, fields, "Grant", "/ops", () => ({
         once: deferred.name,
         product: deferred.product,
         gives: product.value.trim() === deferred.product ? null : product.value.trim(),
-        in_game: inGame.checked,
+        in_game: isInGame(),
       }));
     },
 

@@ -116,7 +116,8 @@ pub fn argument(heading: &str, cell: &str, separator: u8) -> Result<Value, Strin
         Some(Number::Fraction(fraction)) => Ok(fraction.into()),
         Some(Number::Either { .. }) => Err(ambiguous(cell)),
         Some(Number::Rounded) => Err(format!("{cell:?} is not exact: {ROUNDED}")),
-        None if is_spoilt_number(cell, separator) || (heading == "amount" && is_amount_in_words(cell)) => {
+        // Under another heading, `50 gems` or `n/a` could be a reason or an item's name.
+        None if is_spoilt_number(cell, separator) || (heading == "amount" && bare(cell) == cell) => {
             Err(format!("{cell:?} is not a plain number: mend it, or start it with ' to keep it as text"))
         }
         None => Ok(cell.to_ascii_lowercase().parse::<bool>().map_or_else(|_| bare(cell).into(), Value::from)),
@@ -131,11 +132,6 @@ fn is_spoilt_number(cell: &str, separator: u8) -> bool {
     is_error
         || (without_unit != cell && number(without_unit, separator).is_some())
         || (!cell.is_ascii() && cell.chars().all(char::is_numeric))
-}
-
-/// Such as `50 gems` or `5k`. Under another heading it could be a reason or an item's name.
-fn is_amount_in_words(cell: &str) -> bool {
-    bare(cell) == cell && cell.contains(char::is_numeric)
 }
 
 /// `Amount` and `AMOUNT` are `amount`; a name such as `itemId` is spelled on purpose.

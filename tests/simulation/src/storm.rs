@@ -8,7 +8,7 @@ use std::{
 use futures_util::future::{join_all, select};
 use grantonce_core::{By, Effect, Game, Granted, Op, Reason, Receipt, Result, Runtime, Seq, Session, Store};
 use serde_json::Value;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     faulty::LATEST,
@@ -19,6 +19,8 @@ use crate::{
 };
 
 const PLAYERS: u64 = 3;
+/// A player whom only support touches. On a busy record a late write seldom finds its revision still there.
+const QUIET: i64 = PLAYERS as i64;
 const SERVERS: usize = 3;
 const STORM: Duration = Duration::from_secs(120);
 
@@ -145,7 +147,11 @@ impl Run {
             31..=34 => {
                 let name = format!("once:{}", world.below(u64::MAX));
                 let effect = if world.below(2) == 0 { Effect::subtract("coins", 150) } else { Effect::add("coins", 5) };
-                match game.edit(player, Op::effects([effect]).once(&name)).await {
+                // Some callers give up part-way, and then ask what became of their op.
+                let (player, patience) = if world.below(2) == 0 { (QUIET, world.below(80)) } else { (player, 60_000) };
+                let edit =
+                    timeout(Duration::from_millis(patience), game.edit(player, Op::effects([effect]).once(&name)));
+                match edit.await.unwrap_or_else(|gave_up| Err(Reason::Unresolved.because(gave_up))) {
                     Ok(_) => world.state().notes.acknowledged(player, &name, None, since),
                     Err(error)
                         if error.reason == Reason::Unresolved && game.did_apply(player, &name).await != Ok(false) => {}

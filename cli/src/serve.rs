@@ -3,6 +3,11 @@
 use std::{path::Path, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
+use axum::{
+    http::{HeaderValue, header::CONNECTION},
+    middleware::map_response,
+    response::Response,
+};
 use grantonce_relay::Relay;
 use grantonce_webhook::{Service, config::Storage, logs};
 use hyper::server::conn::http1;
@@ -41,7 +46,8 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
         ))?;
     }
 
-    let (router, connections) = (TowerToHyperService::new(grantonce_webhook::router(service)), GracefulShutdown::new());
+    let router = grantonce_webhook::router(service).layer(map_response(close_if_unread));
+    let (router, connections) = (TowerToHyperService::new(router), GracefulShutdown::new());
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADERS);
     loop {
@@ -63,6 +69,15 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
     drop(listener);
     drop(tokio::time::timeout(DRAIN, connections.shutdown()).await);
     Ok(())
+}
+
+/// These answers can come before the body is read, and hyper may then drop the connection. Unwarned, a client or a proxy
+/// would send its next request there.
+async fn close_if_unread(mut response: Response) -> Response {
+    if matches!(response.status().as_u16(), 400..=405 | 413) {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 /// Also builds each game, so that a failed probe stops the start. A store that is down does not.

@@ -31,7 +31,8 @@ fn each_role_may_do_only_its_part() {
         ("POST", "/sessions/open", none, 200, 403),
         ("DELETE", "/players/7", json!(null), 403, 403),
     ] {
-        let status = |key| server.send(key, method, path, body.to_string().as_bytes()).status;
+        let bytes = if body.is_null() { String::new() } else { body.to_string() };
+        let status = |key| server.send(key, method, path, bytes.as_bytes()).status;
         assert_eq!(
             [status("live"), status("desk"), status("owner"), status("wrong")],
             [live, desk, 200, 401],
@@ -40,6 +41,7 @@ fn each_role_may_do_only_its_part() {
     }
     let keyless = server.raw("POST", "/v1/games/obby/receipts", &[], b"{}");
     assert_eq!((keyless.brief().as_str(), &keyless.body["decision"]), ("401 unauthorized", &json!("NotProcessedYet")));
+    assert_eq!(keyless.headers["connection"], "close", "its body was not read, so the connection cannot be used again");
     assert_eq!([server.game("nope").get("/players/7").brief(), server.get("/nope").brief()], ["404 not_found"; 2]);
     assert_eq!(server.raw("GET", "/healthz", &[], b"").status, 200);
 }

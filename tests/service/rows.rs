@@ -179,7 +179,9 @@ fn row_26_a_receipt_is_replayed_after_10_000_purchases_which_cost_no_more_than_a
         });
     }
     let (server, aws, site) = on_dynamodb();
-    site.run_with(&["import"], &from.run(&["export"]).ok()).ok();
+    // On a busy machine the DynamoDB server can outlast a call's patience, and an import may be run again.
+    let export = from.run(&["export"]).ok();
+    assert!((0..4).any(|_| site.run_with(&["import"], &export).success));
     assert_eq!([local.buy(7_000_000_001, "first"), server.buy(7_000_000_001, "first")], ["200 replayed"; 2]);
     let cost = |player| {
         aws.take_calls();

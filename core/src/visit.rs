@@ -7,8 +7,8 @@ use std::{pin::pin, time::Duration};
 use futures_util::future::{BoxFuture, Either, select};
 
 use crate::{
-    Archived, Entry, Error, Id, Ledger, OnceName, Owed, PlayerId, Reason, Record, Result, Revision, Seq, StoreResult,
-    Stored, Write, Written, codec,
+    Archived, Entry, Error, Id, Ledger, OnceName, Owed, PlayerId, Reason, Record, Result, Revision, Seq, StoreError,
+    StoreResult, Stored, Write, Written, codec,
     events::Notice,
     game::Core,
     limits,
@@ -226,10 +226,7 @@ impl Visit<'_> {
                 }
             };
             tries += 1;
-            if tries == TRIES {
-                return Err(self.failure(format!("storage failed: {cause}")));
-            }
-            self.back_off(4, 2 << tries).await?;
+            self.wait_to_retry(tries, cause).await?;
         }
         self.set_doubt(None);
         self.revision = Some(revision);
@@ -248,11 +245,17 @@ impl Visit<'_> {
             tries += 1;
             match self.timed(call()).await? {
                 Ok(value) => return Ok(value),
-                Err(cause) if tries == TRIES => return Err(self.failure(format!("storage failed: {cause}"))),
-                Err(_) => {}
+                Err(cause) => self.wait_to_retry(tries, cause).await?,
             }
-            self.back_off(4, 2 << tries).await?;
         }
+    }
+
+    /// Fails with the cause after the last try.
+    async fn wait_to_retry(&mut self, tries: u32, cause: StoreError) -> Result<()> {
+        if tries == TRIES {
+            return Err(self.failure(format!("storage failed: {cause}")));
+        }
+        self.back_off(4, 2 << tries).await
     }
 
     /// Waits a random time, up to `unit` milliseconds by `factor`. Near the deadline that ceiling falls, so that

@@ -18,10 +18,13 @@ async fn main() -> grantonce_core::Result<()> {
     let store = Arc::new(MemoryStore::default());
     let game = Game::<Wallet>::builder("obby", store.clone(), system())
         .product(12345, |wallet, _receipt| wallet.coins += 100)
-        .product(
-            "vip",
-            |wallet, _| if std::mem::replace(&mut wallet.vip, true) { Err("already owned".into()) } else { Ok(()) },
-        )
+        .product("vip", |wallet, _| {
+            if std::mem::replace(&mut wallet.vip, true) {
+                Err("already owned".into())
+            } else {
+                Ok(())
+            }
+        })
         .on_error(|player, error| println!("player {player}: {error}"))
         .build()?;
 
@@ -29,7 +32,10 @@ async fn main() -> grantonce_core::Result<()> {
     store.fault(Fault::LoseReply, 1);
     let receipt = Receipt::new(7, 12345, "a-purchase-id");
     for _ in 0..2 {
-        assert_eq!(game.process_receipt(&receipt).await.name(), "PurchaseGranted");
+        assert_eq!(
+            game.process_receipt(&receipt).await.name(),
+            "PurchaseGranted"
+        );
     }
 
     // Any outside id can name a grant, and the player need not be online.

@@ -52,18 +52,25 @@ impl RedisSnapshots {
     pub fn with_url_from<F: Future<Output = Result<String, String>> + Send + 'static>(
         url: impl Fn() -> F + Send + Sync + 'static,
     ) -> Self {
-        Self { url: Box::new(move || Box::pin(url())), connection: OnceCell::new() }
+        Self {
+            url: Box::new(move || Box::pin(url())),
+            connection: OnceCell::new(),
+        }
     }
 
     async fn connection(&self) -> StoreResult<ConnectionManager> {
         let connect = || async {
-            let (client, wait) =
-                (Client::open((self.url)().await.map_err(StoreError)?).map_err(failed)?, Some(Duration::from_secs(2)));
+            let (client, wait) = (
+                Client::open((self.url)().await.map_err(StoreError)?).map_err(failed)?,
+                Some(Duration::from_secs(2)),
+            );
             let config = ConnectionManagerConfig::new()
                 .set_number_of_retries(0)
                 .set_connection_timeout(wait)
                 .set_response_timeout(wait);
-            ConnectionManager::new_with_config(client, config).await.map_err(failed)
+            ConnectionManager::new_with_config(client, config)
+                .await
+                .map_err(failed)
         };
         self.connection.get_or_try_init(connect).await.cloned()
     }
@@ -71,24 +78,47 @@ impl RedisSnapshots {
 
 #[async_trait]
 impl Snapshots for RedisSnapshots {
-    async fn put(&self, key: &str, version: Version, bytes: &[u8], life: Duration) -> StoreResult<Put> {
+    async fn put(
+        &self,
+        key: &str,
+        version: Version,
+        bytes: &[u8],
+        life: Duration,
+    ) -> StoreResult<Put> {
         if bytes.len() > limits::RECORD_BYTES {
             return Ok(Put::TooLarge);
         }
         let mut put = PUT.key(name(key));
-        put.arg(format!("{:020}{:020}", version.epoch, version.count)).arg(bytes).arg(life.as_millis() as u64);
-        Ok(match put.invoke_async::<i8>(&mut self.connection().await?).await.map_err(failed)? {
-            0 => Put::Kept,
-            1 => Put::Nudged,
-            _ => Put::Superseded,
-        })
+        put.arg(format!("{:020}{:020}", version.epoch, version.count))
+            .arg(bytes)
+            .arg(life.as_millis() as u64);
+        Ok(
+            match put
+                .invoke_async::<i8>(&mut self.connection().await?)
+                .await
+                .map_err(failed)?
+            {
+                0 => Put::Kept,
+                1 => Put::Nudged,
+                _ => Put::Superseded,
+            },
+        )
     }
 
     async fn get(&self, key: &str) -> StoreResult<Option<Vec<u8>>> {
-        redis::cmd("HGET").arg(name(key)).arg("bytes").query_async(&mut self.connection().await?).await.map_err(failed)
+        redis::cmd("HGET")
+            .arg(name(key))
+            .arg("bytes")
+            .query_async(&mut self.connection().await?)
+            .await
+            .map_err(failed)
     }
 
     async fn nudge(&self, key: &str) -> StoreResult<()> {
-        NUDGE.key(name(key)).invoke_async(&mut self.connection().await?).await.map_err(failed)
+        NUDGE
+            .key(name(key))
+            .invoke_async(&mut self.connection().await?)
+            .await
+            .map_err(failed)
     }
 }

@@ -17,7 +17,10 @@ pub fn system() -> Arc<dyn Runtime> {
 
 impl Runtime for System {
     fn now(&self) -> u64 {
-        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+        SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_millis() as u64
     }
 
     fn random(&self) -> u64 {

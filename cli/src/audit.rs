@@ -23,32 +23,47 @@ pub struct Audit {
 }
 
 fn time(text: &str) -> Result<Timestamp, jiff::Error> {
-    text.parse().or_else(|_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?))
+    text.parse()
+        .or_else(|_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?))
 }
 
 impl Audit {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (progress, mut findings, mut made) = (output::progress("players", None), Vec::new(), Vec::new());
+        let (progress, mut findings, mut made) =
+            (output::progress("players", None), Vec::new(), Vec::new());
         for name in context.games() {
             let game = context.service.game(name).await?;
-            let audits = walk(game).map_ok(|(key, exported)| async { Ok((key, self.one(game, exported).await)) });
+            let audits = walk(game)
+                .map_ok(|(key, exported)| async { Ok((key, self.one(game, exported).await)) });
             let mut audits = pin!(audits.try_buffered(32));
             while let Some((key, (found, entries))) = audits.try_next().await? {
                 findings.extend(found.into_iter().map(|finding| (key.clone(), finding)));
-                made.extend(entries.into_iter().map(|entry| (key.clone(), EntryView::from(entry))));
+                made.extend(
+                    entries
+                        .into_iter()
+                        .map(|entry| (key.clone(), EntryView::from(entry))),
+                );
                 progress.inc(1);
             }
         }
         let players = progress.position();
         drop(progress);
         if context.options.json {
-            let findings: Vec<_> =
-                findings.iter().map(|(key, it)| json!({"player": key, "kind": it.kind, "detail": it.detail})).collect();
-            let made: Vec<_> = made.iter().map(|(key, entry)| json!({"player": key, "entry": entry})).collect();
+            let findings: Vec<_> = findings
+                .iter()
+                .map(|(key, it)| json!({"player": key, "kind": it.kind, "detail": it.detail}))
+                .collect();
+            let made: Vec<_> = made
+                .iter()
+                .map(|(key, entry)| json!({"player": key, "entry": entry}))
+                .collect();
             output::json(&json!({"players": players, "findings": findings, "made_by_key": made}))?;
         } else {
             if let Some(key) = &self.key {
-                output::line(format!("Entries made by a key named {key:?}: {}.", made.len()))?;
+                output::line(format!(
+                    "Entries made by a key named {key:?}: {}.",
+                    made.len()
+                ))?;
             }
             let made = made.into_iter().map(|(key, it)| {
                 [
@@ -56,26 +71,51 @@ impl Audit {
                     it.seq.to_string(),
                     it.time,
                     it.name,
-                    it.product.map_or(json!(it.did).to_string(), |id| id.to_string()),
+                    it.product
+                        .map_or(json!(it.did).to_string(), |id| id.to_string()),
                 ]
             });
             output::table(["PLAYER", "SEQ", "TIME", "NAME", "WHAT"], made)?;
             output::table(
                 ["PLAYER", "FINDING", "DETAIL"],
-                findings.iter().map(|(key, it)| [key.clone(), it.kind.into(), it.detail.clone()]),
+                findings
+                    .iter()
+                    .map(|(key, it)| [key.clone(), it.kind.into(), it.detail.clone()]),
             )?;
-            output::line(format!("Players audited: {players}. Findings: {}.", findings.len()))?;
+            output::line(format!(
+                "Players audited: {players}. Findings: {}.",
+                findings.len()
+            ))?;
         }
         ensure!(findings.is_empty(), "the audit has findings");
         Ok(())
     }
 
-    async fn one(&self, game: &Game, exported: grantonce_core::Result<Exported>) -> (Vec<Finding>, Vec<Entry>) {
-        let (since, mut made) = (self.since.map_or(0, |since| since.as_millisecond().max(0) as u64), Vec::new());
+    async fn one(
+        &self,
+        game: &Game,
+        exported: grantonce_core::Result<Exported>,
+    ) -> (Vec<Finding>, Vec<Entry>) {
+        let (since, mut made) = (
+            self.since
+                .map_or(0, |since| since.as_millisecond().max(0) as u64),
+            Vec::new(),
+        );
         let note = |entry: &Entry| {
-            made.extend((self.key.is_some() && entry.key == self.key && entry.at >= since).then(|| entry.clone()))
+            made.extend(
+                (self.key.is_some() && entry.key == self.key && entry.at >= since)
+                    .then(|| entry.clone()),
+            )
         };
         let findings = async { game.audit(&exported?.record, note).await }.await;
-        (findings.unwrap_or_else(|error| vec![Finding { kind: "unreadable", detail: error.message }]), made)
+        (
+            findings.unwrap_or_else(|error| {
+                vec![Finding {
+                    kind: "unreadable",
+                    detail: error.message,
+                }]
+            }),
+            made,
+        )
     }
 }

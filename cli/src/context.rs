@@ -19,16 +19,29 @@ pub struct Context {
 impl Context {
     pub fn load(options: Options) -> Result<Self> {
         let config = Config::load(options.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref()))?;
-        if let Some(game) = options.game.as_ref().filter(|game| !config.games.contains_key(*game)) {
+        if let Some(game) = options
+            .game
+            .as_ref()
+            .filter(|game| !config.games.contains_key(*game))
+        {
             bail!("the config has no game {game:?}");
         }
-        Ok(Self { service: Service::new(config), options })
+        Ok(Self {
+            service: Service::new(config),
+            options,
+        })
     }
 
     /// The game of `--game`, or else all.
     pub fn games(&self) -> Vec<&str> {
         let all = self.service.config.games.keys().map(String::as_str);
-        all.filter(|game| self.options.game.as_deref().is_none_or(|chosen| chosen == *game)).collect()
+        all.filter(|game| {
+            self.options
+                .game
+                .as_deref()
+                .is_none_or(|chosen| chosen == *game)
+        })
+        .collect()
     }
 
     pub fn game_name(&self) -> Result<&str> {
@@ -45,18 +58,31 @@ impl Context {
     /// A game whose storage outlasts the command.
     pub async fn lasting(&self, name: &str) -> Result<&Game> {
         let game = self.service.game(name).await?;
-        ensure!(*self.storage(name) != Storage::Memory, "{name} is stored in `memory:`, which no command can reach");
+        ensure!(
+            *self.storage(name) != Storage::Memory,
+            "{name} is stored in `memory:`, which no command can reach"
+        );
         Ok(game)
     }
 
     /// SQLite makes a missing file, so a backup or an erasure from a misplaced config would seem to succeed.
     pub fn ensure_stored(&self, games: &[&str]) -> Result<()> {
         let missing = |game: &&str| match self.storage(game) {
-            Storage::Sqlite(file) => Some(self.service.config.folder.join(file)).filter(|path| !path.exists()),
+            Storage::Sqlite(file) => {
+                Some(self.service.config.folder.join(file)).filter(|path| !path.exists())
+            }
             _ => None,
         };
-        match games.iter().map(missing).collect::<Option<Vec<_>>>().as_deref() {
-            Some([path, ..]) => bail!("there is no file {}, so nothing is stored there", path.display()),
+        match games
+            .iter()
+            .map(missing)
+            .collect::<Option<Vec<_>>>()
+            .as_deref()
+        {
+            Some([path, ..]) => bail!(
+                "there is no file {}, so nothing is stored there",
+                path.display()
+            ),
             _ => Ok(()),
         }
     }

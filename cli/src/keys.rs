@@ -30,9 +30,14 @@ pub fn generate() -> Result<(String, String)> {
 impl Key {
     pub fn run(self, options: &Options) -> Result<()> {
         let (Self::New { name, role }, (key, hash)) = (self, generate()?);
-        let line = format!("{} = {{ role = \"{role}\", secret = \"sha256:{hash}\" }}", json!(name));
+        let line = format!(
+            "{} = {{ role = \"{role}\", secret = \"sha256:{hash}\" }}",
+            json!(name)
+        );
         if options.json {
-            return output::json(&json!({"key": key, "secret": format!("sha256:{hash}"), "line": line}));
+            return output::json(
+                &json!({"key": key, "secret": format!("sha256:{hash}"), "line": line}),
+            );
         }
         let game = options.game.as_deref().unwrap_or("GAME");
         output::line(format!(

@@ -100,7 +100,10 @@ enum Storage {
 }
 
 fn by_command(note: Option<String>) -> By {
-    By { key: Some("command-line".into()), note }
+    By {
+        key: Some("command-line".into()),
+        note,
+    }
 }
 
 async fn run(Cli { command, options }: Cli) -> Result<()> {
@@ -110,13 +113,17 @@ async fn run(Cli { command, options }: Cli) -> Result<()> {
         Command::Key(key) => key.run(&options),
         Command::Check => setup::check(&Context::load(options)?).await,
         Command::Storage(Storage::Init) => setup::init_storage(&Context::load(options)?).await,
-        Command::Player { player, before } => players::show(&Context::load(options)?, player, before).await,
+        Command::Player { player, before } => {
+            players::show(&Context::load(options)?, player, before).await
+        }
         Command::Grant(grant) => grant.run(&Context::load(options)?).await,
         Command::Refund(refund) => refund.run(&Context::load(options)?).await,
         Command::Redeliver(redeliver) => redeliver.run(&Context::load(options)?).await,
         Command::Erase(erase) => erase.run(&Context::load(options)?).await,
         Command::Webhooks(webhooks) => webhooks.run(&Context::load(options)?).await,
-        Command::Export { studio } => transfer::export(&Context::load(options)?, studio.as_deref()).await,
+        Command::Export { studio } => {
+            transfer::export(&Context::load(options)?, studio.as_deref()).await
+        }
         Command::Import => transfer::import(&Context::load(options)?).await,
         Command::Audit(audit) => audit.run(&Context::load(options)?).await,
     }

@@ -17,23 +17,44 @@ pub fn line(text: impl AsRef<str>) -> Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    Ok(writeln!(stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+    Ok(writeln!(
+        stdout(),
+        "{}",
+        serde_json::to_string_pretty(value)?
+    )?)
 }
 
 /// Prints nothing where there are no rows.
-pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Result<()> {
     let mut table = Table::new();
-    table.load_preset(NOTHING).set_header(headings).add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell))));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    if table.is_empty() { Ok(()) } else { line(table.trim_fmt()) }
+    table
+        .load_preset(NOTHING)
+        .set_header(headings)
+        .add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell))));
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
+    if table.is_empty() {
+        Ok(())
+    } else {
+        line(table.trim_fmt())
+    }
 }
 
 /// Drawn on standard error, and only on a terminal.
 pub fn progress(what: &'static str, total: Option<usize>) -> ProgressBar {
     let (bar, template) = match total {
-        Some(total) => (ProgressBar::new(total as u64), "{msg} {wide_bar} {human_pos}/{human_len} ({eta})"),
+        Some(total) => (
+            ProgressBar::new(total as u64),
+            "{msg} {wide_bar} {human_pos}/{human_len} ({eta})",
+        ),
         None => (ProgressBar::no_length(), "{spinner} {msg} {human_pos}"),
     };
     let style = ProgressStyle::with_template(template).expect("the templates above are valid");
-    bar.with_style(style).with_message(what).with_finish(indicatif::ProgressFinish::AndClear)
+    bar.with_style(style)
+        .with_message(what)
+        .with_finish(indicatif::ProgressFinish::AndClear)
 }

@@ -39,22 +39,40 @@ pub async fn show(context: &Context, player: PlayerId, before: Option<u64>) -> R
             "".into(),
         ]
     });
-    let oldest = history.entries.last().map(|line| line.entry.seq).filter(|_| history.more);
-    let entries = history.entries.into_iter().map(|Line { entry, status, error, .. }| {
-        let what = entry.product.map_or(entry.kind, |product| product.to_string());
-        let status = error.map_or_else(|| status.into(), |error| format!("{status}: {error}"));
-        [
-            entry.seq.to_string(),
-            entry.time,
-            entry.name,
-            what,
-            status,
-            entry.key.unwrap_or_default(),
-            entry.note.unwrap_or_default(),
-        ]
-    });
-    output::table(["SEQ", "TIME", "NAME", "WHAT", "STATUS", "KEY", "NOTE"], deferred.chain(entries))?;
-    oldest.map_or(Ok(()), |seq| output::line(format!("For older entries, add --before {seq}")))
+    let oldest = history
+        .entries
+        .last()
+        .map(|line| line.entry.seq)
+        .filter(|_| history.more);
+    let entries = history.entries.into_iter().map(
+        |Line {
+             entry,
+             status,
+             error,
+             ..
+         }| {
+            let what = entry
+                .product
+                .map_or(entry.kind, |product| product.to_string());
+            let status = error.map_or_else(|| status.into(), |error| format!("{status}: {error}"));
+            [
+                entry.seq.to_string(),
+                entry.time,
+                entry.name,
+                what,
+                status,
+                entry.key.unwrap_or_default(),
+                entry.note.unwrap_or_default(),
+            ]
+        },
+    );
+    output::table(
+        ["SEQ", "TIME", "NAME", "WHAT", "STATUS", "KEY", "NOTE"],
+        deferred.chain(entries),
+    )?;
+    oldest.map_or(Ok(()), |seq| {
+        output::line(format!("For older entries, add --before {seq}"))
+    })
 }
 
 fn print_granted(context: &Context, granted: Granted) -> Result<()> {
@@ -62,15 +80,24 @@ fn print_granted(context: &Context, granted: Granted) -> Result<()> {
         return output::json(&GrantedView::from(granted));
     }
     let Granted { outcome, entry } = granted;
-    let outcome = if outcome == Outcome::Applied { "Applied" } else { "Already applied" };
+    let outcome = if outcome == Outcome::Applied {
+        "Applied"
+    } else {
+        "Already applied"
+    };
     let remark = match entry.kind() {
-        "Commerce.RefundAwaitsGrant" => " That name has not been granted; it will be reversed if it is.",
+        "Commerce.RefundAwaitsGrant" => {
+            " That name has not been granted; it will be reversed if it is."
+        }
         "Commerce.Refunded" if entry.did.is_empty() && !entry.in_game => {
             " Nothing was taken back: the policy is `record`, or none of it is left."
         }
         _ => "",
     };
-    output::line(format!("{outcome}: {} is entry {}.{remark}", entry.name, entry.seq))
+    output::line(format!(
+        "{outcome}: {} is entry {}.{remark}",
+        entry.name, entry.seq
+    ))
 }
 
 #[derive(Args)]
@@ -102,18 +129,26 @@ pub struct Grant {
 
 impl Grant {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let Self { dry_run, in_game, .. } = self;
+        let Self {
+            dry_run, in_game, ..
+        } = self;
         let (game, by) = (context.game().await?, by_command(self.note));
         if let (Some(path), Some(batch)) = (self.csv, self.batch) {
             return sheets::grant(
                 context,
                 &path,
                 &batch,
-                grantonce_webhook::sheet::Run { game, dry: dry_run, in_game, by },
+                grantonce_webhook::sheet::Run {
+                    game,
+                    dry: dry_run,
+                    in_game,
+                    by,
+                },
             )
             .await;
         }
-        let (Some(player), Some(product), Some(once)) = (self.player, self.product, self.once) else {
+        let (Some(player), Some(product), Some(once)) = (self.player, self.product, self.once)
+        else {
             bail!("give a player, a product and --once")
         };
         let is_its_id = |deferred: &Deferred| deferred.name.purchase_id() == Some(&once);
@@ -122,12 +157,18 @@ impl Grant {
             "to settle that deferred purchase, use --once receipt:{once}"
         );
         let in_game = in_game && !game.lists(&product.as_str().into());
-        let op = Op::product(product.as_str()).args(self.args.unwrap_or_default()).once(&once).in_game(in_game).by(by);
+        let op = Op::product(product.as_str())
+            .args(self.args.unwrap_or_default())
+            .once(&once)
+            .in_game(in_game)
+            .by(by);
         if !dry_run {
             return print_granted(context, game.edit(player, op).await?);
         }
         match game.preview(player, op).await? {
-            outcome if context.options.json => output::json(&json!({"outcome": outcome, "dry_run": true})),
+            outcome if context.options.json => {
+                output::json(&json!({"outcome": outcome, "dry_run": true}))
+            }
             Outcome::Applied => output::line("It would apply. Nothing was granted."),
             Outcome::Replayed => output::line("It has already been applied."),
         }
@@ -155,7 +196,11 @@ impl Refund {
             self.ahead || game.did_apply(*player, once).await?,
             "player {player} has no entry named {once}. A purchase is named receipt:<PurchaseId>; to refund before the grant, add --ahead"
         );
-        print_granted(context, game.refund(*player, once, by_command(self.note.clone())).await?)
+        print_granted(
+            context,
+            game.refund(*player, once, by_command(self.note.clone()))
+                .await?,
+        )
     }
 }
 
@@ -183,30 +228,46 @@ impl Redeliver {
         if let (Some(player), Some(seq)) = (self.player, self.seq) {
             // Each run is a new offer; a profile takes an entry once however often it is offered.
             let once = format!("{seq}@{}", jiff::Timestamp::now());
-            return print_granted(context, game.redeliver(player, Seq(seq), &once, by_command(self.note)).await?);
+            return print_granted(
+                context,
+                game.redeliver(player, Seq(seq), &once, by_command(self.note))
+                    .await?,
+            );
         }
         let players = match self.player {
             Some(player) => vec![player],
             None => {
                 let stuck = walk(game).try_filter_map(async |(_, exported)| {
                     let record = exported?.record;
-                    Ok(record.ledger.delivered.needs_repair().then_some(record.player))
+                    Ok(record
+                        .ledger
+                        .delivered
+                        .needs_repair()
+                        .then_some(record.player))
                 });
                 stuck.try_collect().await?
             }
         };
         let mut repaired = Vec::new();
         for player in players {
-            repaired.push((player, game.repair_cursor(player, self.after.map(Seq)).await?));
+            repaired.push((
+                player,
+                game.repair_cursor(player, self.after.map(Seq)).await?,
+            ));
         }
         if context.options.json {
             return output::json(
-                &repaired.iter().map(|(player, after)| json!({"player": player, "after": after})).collect::<Vec<_>>(),
+                &repaired
+                    .iter()
+                    .map(|(player, after)| json!({"player": player, "after": after}))
+                    .collect::<Vec<_>>(),
             );
         }
         output::table(
             ["PLAYER", "RESUMES AFTER"],
-            repaired.iter().map(|(player, after)| [player.to_string(), after.to_string()]),
+            repaired
+                .iter()
+                .map(|(player, after)| [player.to_string(), after.to_string()]),
         )?;
         output::line(format!("Cursors repaired: {}", repaired.len()))
     }
@@ -226,10 +287,17 @@ impl Erase {
         context.ensure_stored(&[context.game_name()?])?;
         let (game, player) = (context.game().await?.name(), self.player);
         if !self.yes {
-            ensure!(std::io::stdin().is_terminal(), "an erasure cannot be undone: add --yes");
+            ensure!(
+                std::io::stdin().is_terminal(),
+                "an erasure cannot be undone: add --yes"
+            );
             eprint!("Erase player {player} of {game} for good? Type the id again: ");
             ensure!(
-                std::io::stdin().lines().next().transpose()?.is_some_and(|typed| typed.trim() == player.to_string()),
+                std::io::stdin()
+                    .lines()
+                    .next()
+                    .transpose()?
+                    .is_some_and(|typed| typed.trim() == player.to_string()),
                 "nothing was erased"
             );
         }

@@ -10,7 +10,11 @@ const SAMPLE_KEYS: &str = "grantonce.keys";
 
 /// Returns the game key.
 pub fn write(path: &Path) -> Result<String> {
-    let (mut config, mut listing, mut keys) = (include_str!("sample.toml").to_owned(), String::new(), Vec::new());
+    let (mut config, mut listing, mut keys) = (
+        include_str!("sample.toml").to_owned(),
+        String::new(),
+        Vec::new(),
+    );
     for (name, role) in [("live", "GAME"), ("desk", "SUPPORT"), ("owner", "ADMIN")] {
         let (key, hash) = generate()?;
         config = config.replace(&format!("{{{name}}}"), &hash);
@@ -21,10 +25,16 @@ pub fn write(path: &Path) -> Result<String> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut private, 0o600);
     // Appended, since an earlier sample's keys may still be in use somewhere.
-    let written =
-        private.append(true).create(true).open(SAMPLE_KEYS).and_then(|mut file| file.write_all(listing.as_bytes()));
+    let written = private
+        .append(true)
+        .create(true)
+        .open(SAMPLE_KEYS)
+        .and_then(|mut file| file.write_all(listing.as_bytes()));
     written.with_context(|| format!("cannot write {SAMPLE_KEYS}"))?;
     std::fs::write(path, config).with_context(|| format!("cannot write {}", path.display()))?;
-    output::line(format!("Wrote a sample config to {}, and its keys to {SAMPLE_KEYS}.", path.display()))?;
+    output::line(format!(
+        "Wrote a sample config to {}, and its keys to {SAMPLE_KEYS}.",
+        path.display()
+    ))?;
     Ok(keys.swap_remove(0))
 }

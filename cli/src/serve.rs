@@ -27,18 +27,25 @@ const DRAIN: Duration = Duration::from_secs(5);
 const CHORES: Duration = Duration::from_secs(300);
 
 pub async fn serve(options: Options, listen: &str) -> Result<()> {
-    let listener = TcpListener::bind(listen)
-        .await
-        .with_context(|| format!("cannot listen on {listen}; choose another address with --listen"))?;
-    let (url, default) = (format!("http://{}", listener.local_addr()?), Path::new(DEFAULT_CONFIG));
-    let sample_key = (options.config.is_none() && !default.exists()).then(|| sample::write(default)).transpose()?;
+    let listener = TcpListener::bind(listen).await.with_context(|| {
+        format!("cannot listen on {listen}; choose another address with --listen")
+    })?;
+    let (url, default) = (
+        format!("http://{}", listener.local_addr()?),
+        Path::new(DEFAULT_CONFIG),
+    );
+    let sample_key = (options.config.is_none() && !default.exists())
+        .then(|| sample::write(default))
+        .transpose()?;
     let service = Context::load(options)?.service;
     service.check_environment().await?;
     logs::start();
     start_background(&service).await?;
 
     let mut stop = pin!(stop_signal()?);
-    output::line(format!("Listening on {url}, with the support page at {url}/console"))?;
+    output::line(format!(
+        "Listening on {url}, with the support page at {url}/console"
+    ))?;
     if let Some(key) = sample_key {
         let receipt = r#"{"PurchaseId":"first-purchase","PlayerId":7,"ProductId":12345}"#;
         output::line(format!(
@@ -75,7 +82,9 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
 /// would send its next request there.
 async fn close_if_unread(mut response: Response) -> Response {
     if matches!(response.status().as_u16(), 400..=405 | 413) {
-        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        response
+            .headers_mut()
+            .insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response
 }
@@ -84,15 +93,28 @@ async fn close_if_unread(mut response: Response) -> Response {
 async fn start_background(service: &Arc<Service>) -> Result<()> {
     let relay = Arc::new(Relay::new(service.clone()));
     for (name, config) in &service.config.games {
-        let (game, relay) = (service.game(name).await.with_context(|| format!("game {name}"))?.clone(), relay.clone());
+        let (game, relay) = (
+            service
+                .game(name)
+                .await
+                .with_context(|| format!("game {name}"))?
+                .clone(),
+            relay.clone(),
+        );
         let storage = &service.config.studios[service.studio_of(name)].storage;
         if *storage == Storage::Memory {
-            tracing::warn!(game = name, "storage is `memory:`, so every purchase is forgotten when this process ends");
+            tracing::warn!(
+                game = name,
+                "storage is `memory:`, so every purchase is forgotten when this process ends"
+            );
         }
         match storage {
             _ if !config.get_ref().events.has_sinks() => {}
             Storage::DynamoDb(_) => {
-                tracing::warn!(game = name, "its events are sent only by the relay function on the table's stream")
+                tracing::warn!(
+                    game = name,
+                    "its events are sent only by the relay function on the table's stream"
+                )
             }
             _ => drop(tokio::spawn(async move { relay.drain_outbox(&game).await })),
         }
@@ -110,7 +132,10 @@ async fn start_background(service: &Arc<Service>) -> Result<()> {
 #[cfg(unix)]
 fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -10,24 +10,43 @@ pub async fn check(context: &Context) -> Result<()> {
     let (service, mut results) = (&context.service, Vec::new());
     for name in context.games() {
         let tried = async { service.game(name).await?.did_apply(0, "check").await };
-        results.push((format!("game {name}: codec and storage"), tried.await.err().map(|error| error.message)));
+        results.push((
+            format!("game {name}: codec and storage"),
+            tried.await.err().map(|error| error.message),
+        ));
     }
     for studio in service.config.studios.keys() {
         if let Some(snapshots) = service.snapshots(studio).await {
-            results
-                .push((format!("studio {studio}: snapshots"), snapshots.get("check").await.err().map(|error| error.0)));
+            results.push((
+                format!("studio {studio}: snapshots"),
+                snapshots.get("check").await.err().map(|error| error.0),
+            ));
         }
     }
     for secret in service.config.secrets() {
         let (Secret::Env(name) | Secret::Ssm(name)) = secret;
-        results.push((format!("secret {name}"), service.secret(secret).await.err().map(|error| error.message)));
+        results.push((
+            format!("secret {name}"),
+            service
+                .secret(secret)
+                .await
+                .err()
+                .map(|error| error.message),
+        ));
     }
     if context.options.json {
-        output::json(&results.iter().map(|(what, error)| json!({"check": what, "error": error})).collect::<Vec<_>>())?;
+        output::json(
+            &results
+                .iter()
+                .map(|(what, error)| json!({"check": what, "error": error}))
+                .collect::<Vec<_>>(),
+        )?;
     } else {
         output::table(
             ["CHECK", "RESULT"],
-            results.iter().map(|(what, error)| [what.clone(), error.clone().unwrap_or("ok".into())]),
+            results
+                .iter()
+                .map(|(what, error)| [what.clone(), error.clone().unwrap_or("ok".into())]),
         )?;
     }
     let failed = results.iter().filter(|(_, error)| error.is_some()).count();
@@ -38,7 +57,13 @@ pub async fn check(context: &Context) -> Result<()> {
 pub async fn init_storage(context: &Context) -> Result<()> {
     for (name, studio) in &context.service.config.studios {
         let Storage::DynamoDb(table) = &studio.storage else {
-            context.service.store(name).await.read("").await.with_context(|| format!("studio {name}"))?;
+            context
+                .service
+                .store(name)
+                .await
+                .read("")
+                .await
+                .with_context(|| format!("studio {name}"))?;
             output::line(format!("{name}: its storage is ready"))?;
             continue;
         };
@@ -49,7 +74,10 @@ pub async fn init_storage(context: &Context) -> Result<()> {
             .create_table()
             .await
             .with_context(|| format!("table {table}"))?;
-        output::line(format!("{name}: {} the table {table}", if created { "created" } else { "found" }))?;
+        output::line(format!(
+            "{name}: {} the table {table}",
+            if created { "created" } else { "found" }
+        ))?;
     }
     Ok(())
 }

@@ -16,20 +16,42 @@ const AT_ONCE: usize = 128;
 pub async fn grant(context: &Context, path: &Path, batch: &str, run: Run<'_>) -> Result<()> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let unchanged = || format!("nothing was granted from {}", path.display());
-    let rows = sheet::read(&bytes, batch, &context.service.products(run.game.name())).with_context(unchanged)?;
+    let rows = sheet::read(&bytes, batch, &context.service.products(run.game.name()))
+        .with_context(unchanged)?;
 
-    let mut results = each("checking", &rows, &Run { dry: true, by: run.by.clone(), ..run }).await;
+    let mut results = each(
+        "checking",
+        &rows,
+        &Run {
+            dry: true,
+            by: run.by.clone(),
+            ..run
+        },
+    )
+    .await;
     // A player who cannot take a grant (a pass already owned) is no fault of the sheet's, and stops no other row.
     let faults = failures(&rows, &results).filter(|(_, error)| error.reason != Reason::Refused);
-    sheet::refuse(faults.map(|(row, error)| format!("line {}: {error}", row.line)).collect())
-        .with_context(unchanged)?;
+    sheet::refuse(
+        faults
+            .map(|(row, error)| format!("line {}: {error}", row.line))
+            .collect(),
+    )
+    .with_context(unchanged)?;
     if !run.dry {
         results = each("granting", &rows, &run).await;
     }
 
-    let count = |outcome| results.iter().filter(|result| **result == Ok(outcome)).count();
-    let (applied, replayed, failed) =
-        (count(Outcome::Applied), count(Outcome::Replayed), failures(&rows, &results).count());
+    let count = |outcome| {
+        results
+            .iter()
+            .filter(|result| **result == Ok(outcome))
+            .count()
+    };
+    let (applied, replayed, failed) = (
+        count(Outcome::Applied),
+        count(Outcome::Replayed),
+        failures(&rows, &results).count(),
+    );
     if context.options.json {
         let rows = rows.iter().zip(&results).map(|(row, result)| {
             let sheet::Wanted { once, product, args } = &row.wanted;
@@ -40,16 +62,29 @@ pub async fn grant(context: &Context, path: &Path, batch: &str, run: Run<'_>) ->
             &json!({"dry_run": run.dry, "applied": applied, "replayed": replayed, "failed": failed, "rows": rows.collect::<Vec<_>>()}),
         )?;
     } else {
-        let lines = failures(&rows, &results)
-            .map(|(row, error)| [row.line.to_string(), row.player.to_string(), error.message.clone()]);
+        let lines = failures(&rows, &results).map(|(row, error)| {
+            [
+                row.line.to_string(),
+                row.player.to_string(),
+                error.message.clone(),
+            ]
+        });
         output::table(["LINE", "PLAYER", "NOT GRANTED BECAUSE"], lines)?;
         let verb = if run.dry { "Would grant" } else { "Granted" };
-        output::line(format!("{verb} {applied} of {} rows; {replayed} were granted before.", rows.len()))?;
+        output::line(format!(
+            "{verb} {applied} of {} rows; {replayed} were granted before.",
+            rows.len()
+        ))?;
         if let repeats @ 1.. = rows.iter().filter(|row| row.repeats).count() {
-            output::line(format!("Rows that repeat an earlier row, each a grant of its own: {repeats}."))?;
+            output::line(format!(
+                "Rows that repeat an earlier row, each a grant of its own: {repeats}."
+            ))?;
         }
     }
-    ensure!(failed == 0, "{failed} rows cannot be granted now; running the sheet again is safe");
+    ensure!(
+        failed == 0,
+        "{failed} rows cannot be granted now; running the sheet again is safe"
+    );
     Ok(())
 }
 
@@ -63,6 +98,11 @@ async fn each(what: &'static str, rows: &[Row], run: &Run<'_>) -> Vec<Result<Out
         .await
 }
 
-fn failures<'a>(rows: &'a [Row], results: &'a [Result<Outcome, Error>]) -> impl Iterator<Item = (&'a Row, &'a Error)> {
-    rows.iter().zip(results).filter_map(|(row, result)| Some((row, result.as_ref().err()?)))
+fn failures<'a>(
+    rows: &'a [Row],
+    results: &'a [Result<Outcome, Error>],
+) -> impl Iterator<Item = (&'a Row, &'a Error)> {
+    rows.iter()
+        .zip(results)
+        .filter_map(|(row, result)| Some((row, result.as_ref().err()?)))
 }

@@ -17,13 +17,22 @@ impl Webhooks {
         let service = &context.service;
         let game = context.game().await?.name();
         let studio = service.studio_of(game);
-        let prefix = self.run.as_deref().filter(|id| *id != "all").unwrap_or_default();
+        let prefix = self
+            .run
+            .as_deref()
+            .filter(|id| *id != "all")
+            .unwrap_or_default();
         let chosen = || {
-            service.kept_where(studio, prefix, |kept| kept.concerns(game) && (prefix.is_empty() || kept.id == prefix))
+            service.kept_where(studio, prefix, |kept| {
+                kept.concerns(game) && (prefix.is_empty() || kept.id == prefix)
+            })
         };
         if self.run.is_some() {
             let kept = chosen().await?;
-            ensure!(prefix.is_empty() || !kept.is_empty(), "no notification {prefix} is kept");
+            ensure!(
+                prefix.is_empty() || !kept.is_empty(),
+                "no notification {prefix} is kept"
+            );
             for kept in kept {
                 service.run(studio, kept).await?;
             }
@@ -34,11 +43,15 @@ impl Webhooks {
         } else {
             output::table(
                 ["ID", "TIME", "TYPE", "KEPT BECAUSE"],
-                kept.iter().map(|it| [&it.id, &it.time, &it.event_type, &it.why].map(String::clone)),
+                kept.iter()
+                    .map(|it| [&it.id, &it.time, &it.event_type, &it.why].map(String::clone)),
             )?;
             output::line(format!("Notifications kept: {}", kept.len()))?;
         }
-        ensure!(self.run.is_none() || kept.is_empty(), "not all could be acted on");
+        ensure!(
+            self.run.is_none() || kept.is_empty(),
+            "not all could be acted on"
+        );
         Ok(())
     }
 }

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, fmt::Debug, marker::PhantomData, sync::Arc, tim
 use serde_json::{Map, Value};
 
 use crate::{
-    Codec, Data, Effect, Encoding, Error, Event, Game, Grant, PlayerId, Product, ProductId, Reason, RefundPolicy,
-    Result, Runtime, Snapshots, Store, Timings, Verdict,
+    Codec, Data, Effect, Encoding, Error, Event, Game, Grant, PlayerId, Product, ProductId, Reason,
+    RefundPolicy, Result, Runtime, Snapshots, Store, Timings, Verdict,
     effect::diff,
     game::Core,
     limits, probe,
@@ -45,14 +45,27 @@ impl Game {
         runtime: Arc<dyn Runtime>,
         defaults: Map<String, Value>,
     ) -> Builder<Value> {
-        Builder::new(name, store, runtime, Schema { initial: Map::new().into(), defaults, validators: Vec::new() })
+        Builder::new(
+            name,
+            store,
+            runtime,
+            Schema {
+                initial: Map::new().into(),
+                defaults,
+                validators: Vec::new(),
+            },
+        )
     }
 }
 
 impl<D: Data> Builder<D> {
     fn new(name: &str, store: Arc<dyn Store>, runtime: Arc<dyn Runtime>, schema: Schema) -> Self {
-        let rules =
-            Rules { schema, products: BTreeMap::new(), closures: BTreeMap::new(), refund: RefundPolicy::Record };
+        let rules = Rules {
+            schema,
+            products: BTreeMap::new(),
+            closures: BTreeMap::new(),
+            refund: RefundPolicy::Record,
+        };
         let core = Core {
             name: name.to_owned(),
             rules,
@@ -69,7 +82,11 @@ impl<D: Data> Builder<D> {
             on_granted: None,
             turns: Turns::default(),
         };
-        Self { core, sound: Ok(()), data: PhantomData }
+        Self {
+            core,
+            sound: Ok(()),
+            data: PhantomData,
+        }
     }
 
     fn require(mut self, check: Result<(), String>) -> Self {
@@ -94,22 +111,44 @@ impl<D: Data> Builder<D> {
             let did = diff(&edit.before, &edit.after);
             Ok((edit.onto::<D>(stored), did))
         };
-        self.listed(id.clone(), Product::default()).with(|core| drop(core.rules.closures.insert(id, Box::new(closure))))
+        self.listed(id.clone(), Product::default())
+            .with(|core| drop(core.rules.closures.insert(id, Box::new(closure))))
     }
 
     /// Registers a product whose grant is a list of effects.
     pub fn listed(mut self, id: impl Into<ProductId>, product: Product) -> Self {
         let id = id.into();
-        let sound = product.effects.iter().try_for_each(Effect::check).map_err(|why| format!("product {id}: {why}"));
-        let is_new = self.core.rules.products.insert(id.clone(), product).is_none();
-        self.require(sound).require(if is_new { Ok(()) } else { Err(format!("product {id} is registered twice")) })
+        let sound = product
+            .effects
+            .iter()
+            .try_for_each(Effect::check)
+            .map_err(|why| format!("product {id}: {why}"));
+        let is_new = self
+            .core
+            .rules
+            .products
+            .insert(id.clone(), product)
+            .is_none();
+        self.require(sound).require(if is_new {
+            Ok(())
+        } else {
+            Err(format!("product {id} is registered twice"))
+        })
     }
 
     /// What a refund of a registered product does to the data.
     pub fn refund_of(mut self, id: impl Into<ProductId>, policy: RefundPolicy) -> Self {
         let id = id.into();
-        let found = self.core.rules.products.get_mut(&id).map(|product| product.refund = Some(policy));
-        self.require(found.ok_or_else(|| format!("product {id} must be registered before its refund policy")))
+        let found = self
+            .core
+            .rules
+            .products
+            .get_mut(&id)
+            .map(|product| product.refund = Some(policy));
+        self.require(
+            found
+                .ok_or_else(|| format!("product {id} must be registered before its refund policy")),
+        )
     }
 
     /// What a refund does where the product does not say.
@@ -118,8 +157,16 @@ impl<D: Data> Builder<D> {
     }
 
     /// A rule that the data must keep after every change.
-    pub fn validator(self, check: impl Fn(&D) -> Result<(), String> + Send + Sync + 'static) -> Self {
-        self.with(|core| core.rules.schema.validators.push(Box::new(move |data| check(&typed::read(data)?))))
+    pub fn validator(
+        self,
+        check: impl Fn(&D) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.with(|core| {
+            core.rules
+                .schema
+                .validators
+                .push(Box::new(move |data| check(&typed::read(data)?)))
+        })
     }
 
     /// Data with every field away from its default. `build` fails if storing it loses anything.
@@ -175,32 +222,51 @@ impl<D: Data> Builder<D> {
 
     /// Checks the set-up and probes the codec.
     pub fn build(self) -> Result<Game<D>> {
-        self.sound.and_then(|()| check(&self.core)).map_err(|why| Reason::Invalid.because(why))?;
-        Ok(Game { core: Arc::new(self.core), data: PhantomData })
+        self.sound
+            .and_then(|()| check(&self.core))
+            .map_err(|why| Reason::Invalid.because(why))?;
+        Ok(Game {
+            core: Arc::new(self.core),
+            data: PhantomData,
+        })
     }
 }
 
 fn check(core: &Core) -> Result<(), String> {
     check_game_name(&core.name)?;
     if !(1..=limits::RECENT).contains(&core.recent) {
-        return Err(format!("`recent` must be from 1 to {}, not {}", limits::RECENT, core.recent));
+        return Err(format!(
+            "`recent` must be from 1 to {}, not {}",
+            limits::RECENT,
+            core.recent
+        ));
     }
-    let Timings { beat, silence, autosave } = core.timings();
+    let Timings {
+        beat,
+        silence,
+        autosave,
+    } = core.timings();
     if beat.is_zero() || silence <= beat || autosave < beat {
         return Err("timings need a `beat` above zero, a longer `silence`, and an `autosave` at least as long".into());
     }
     let schema = &core.rules.schema;
     let defaults = schema.filled(schema.initial.clone());
-    schema.check(&defaults).map_err(|why| format!("the defaults are not valid: {why}"))?;
+    schema
+        .check(&defaults)
+        .map_err(|why| format!("the defaults are not valid: {why}"))?;
     probe::codec(&*core.codec, &defaults)
 }
 
 /// A game's name goes into storage keys, URLs and a MessagingService topic.
 pub fn check_game_name(name: &str) -> Result<(), String> {
     if !(1..=64).contains(&name.len())
-        || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        || !name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
     {
-        return Err(format!("{name:?} cannot name a game: use up to 64 letters, digits, `-` and `_`"));
+        return Err(format!(
+            "{name:?} cannot name a game: use up to 64 letters, digits, `-` and `_`"
+        ));
     }
     Ok(())
 }

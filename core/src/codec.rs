@@ -32,8 +32,13 @@ impl Codec for Encoding {
     }
 
     fn decode(&self, bytes: &[u8]) -> Result<Record, String> {
-        let Ok(Some(size)) = zstd::zstd_safe::get_frame_content_size(bytes) else { return parse(bytes) };
-        parse(&zstd::bulk::decompress(bytes, size.min(INFLATED_BYTES) as usize).map_err(|error| error.to_string())?)
+        let Ok(Some(size)) = zstd::zstd_safe::get_frame_content_size(bytes) else {
+            return parse(bytes);
+        };
+        parse(
+            &zstd::bulk::decompress(bytes, size.min(INFLATED_BYTES) as usize)
+                .map_err(|error| error.to_string())?,
+        )
     }
 }
 
@@ -41,7 +46,9 @@ pub(crate) fn check_format(format: u32) -> Result<(), String> {
     if format == FORMAT {
         Ok(())
     } else {
-        Err(format!("it has format {format}, and this version reads format {FORMAT}"))
+        Err(format!(
+            "it has format {format}, and this version reads format {FORMAT}"
+        ))
     }
 }
 
@@ -52,7 +59,8 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
         format: u32,
     }
     serde_json::from_slice(bytes).or_else(|error| {
-        serde_json::from_slice::<Header>(bytes).map_or(Ok(()), |header| check_format(header.format))?;
+        serde_json::from_slice::<Header>(bytes)
+            .map_or(Ok(()), |header| check_format(header.format))?;
         Err(error.to_string())
     })
 }
@@ -65,7 +73,10 @@ struct Versioned<T> {
 
 /// Encodes anything that is stored outside a record.
 pub fn seal(value: &impl Serialize) -> Vec<u8> {
-    json::to_bytes(&Versioned { format: FORMAT, value })
+    json::to_bytes(&Versioned {
+        format: FORMAT,
+        value,
+    })
 }
 
 pub fn unseal<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {

@@ -4,16 +4,23 @@
 //! After `Replayed` or an error the record is as it was.
 
 use crate::{
-    Change, Effect, Entry, Error, Granted, OnceName, Outcome, Owed, Reason, Record, Result, Terms, limits,
-    record::owes, rules::Rules,
+    Change, Effect, Entry, Error, Granted, OnceName, Outcome, Owed, Reason, Record, Result, Terms,
+    limits, record::owes, rules::Rules,
 };
 
-pub(crate) fn grant(rules: &Rules, record: &mut Record, known: Option<Entry>, draft: &Entry) -> Result<Granted> {
+pub(crate) fn grant(
+    rules: &Rules,
+    record: &mut Record,
+    known: Option<Entry>,
+    draft: &Entry,
+) -> Result<Granted> {
     if let Some(entry) = known {
         return replay(entry, draft);
     }
     // The holder's copy may have spent what the stored data still shows.
-    let in_use = || Reason::InUse.because("a session holds this player's data, so only its holder can spend");
+    let in_use = || {
+        Reason::InUse.because("a session holds this player's data, so only its holder can spend")
+    };
     if record.lease.is_some() && rules.effects_of(draft).iter().any(Effect::is_spend) {
         return Err(in_use());
     }
@@ -25,24 +32,37 @@ pub(crate) fn grant(rules: &Rules, record: &mut Record, known: Option<Entry>, dr
     if let Some(data) = changed {
         record.data = data;
     }
-    Ok(Granted { outcome: Outcome::Applied, entry: enter(rules, record, entry) })
+    Ok(Granted {
+        outcome: Outcome::Applied,
+        entry: enter(rules, record, entry),
+    })
 }
 
 pub(crate) fn replay(entry: Entry, draft: &Entry) -> Result<Granted> {
     if !entry.has_terms(&draft.terms) {
         return Err(mismatch(&entry));
     }
-    Ok(Granted { outcome: Outcome::Replayed, entry })
+    Ok(Granted {
+        outcome: Outcome::Replayed,
+        entry,
+    })
 }
 
 pub(crate) fn mismatch(stored: &Entry) -> Error {
-    Reason::Mismatch.because(format!("{} is already stored with other terms", stored.name))
+    Reason::Mismatch.because(format!(
+        "{} is already stored with other terms",
+        stored.name
+    ))
 }
 
 /// Appends an entry that the data already includes. If its refund came first, the reversal follows in the same write.
 pub(crate) fn enter(rules: &Rules, record: &mut Record, entry: Entry) -> Entry {
     let entry = record.append(entry);
-    if let Some(index) = record.early_refunds.iter().position(|name| *name == entry.name) {
+    if let Some(index) = record
+        .early_refunds
+        .iter()
+        .position(|name| *name == entry.name)
+    {
         let name = record.early_refunds.remove(index);
         let draft = Entry::new(
             entry.reversal_id(),
@@ -87,11 +107,17 @@ pub(crate) fn refund(
 }
 
 fn reversal_of(rules: &Rules, target: &Entry, draft: Entry) -> Entry {
-    Entry { target: Some(target.as_target(rules.refund_policy(target))), in_game: target.in_game, ..draft }
+    Entry {
+        target: Some(target.as_target(rules.refund_policy(target))),
+        in_game: target.in_game,
+        ..draft
+    }
 }
 
 fn undo(rules: &Rules, record: &mut Record, reversal: &Entry) -> Result<Vec<Change>, String> {
-    let Some(target) = reversal.reverses() else { return Ok(Vec::new()) };
+    let Some(target) = reversal.reverses() else {
+        return Ok(Vec::new());
+    };
     let (changed, did) = rules.reverse(&record.data, &target.did, target.policy)?;
     if let Some(data) = changed {
         record.data = data;
@@ -99,10 +125,20 @@ fn undo(rules: &Rules, record: &mut Record, reversal: &Entry) -> Result<Vec<Chan
     Ok(did)
 }
 
-fn append_reversal(record: &mut Record, reversal: Entry, undone: Result<Vec<Change>, String>) -> Entry {
-    let entry = record.append(Entry { did: undone.clone().unwrap_or_default(), ..reversal });
+fn append_reversal(
+    record: &mut Record,
+    reversal: Entry,
+    undone: Result<Vec<Change>, String>,
+) -> Entry {
+    let entry = record.append(Entry {
+        did: undone.clone().unwrap_or_default(),
+        ..reversal
+    });
     if let Err(error) = undone {
-        record.owed.push(Owed { seq: entry.seq, error: limits::clip(&error) });
+        record.owed.push(Owed {
+            seq: entry.seq,
+            error: limits::clip(&error),
+        });
     }
     entry
 }

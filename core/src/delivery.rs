@@ -3,8 +3,8 @@
 use serde::Deserialize;
 
 use crate::{
-    By, Cursor, Data, Entry, Game, Granted, Ledger, Mark, OnceName, Op, Owed, PlayerId, Reason, RefundPolicy, Result,
-    Seq, Terms,
+    By, Cursor, Data, Entry, Game, Granted, Ledger, Mark, OnceName, Op, Owed, PlayerId, Reason,
+    RefundPolicy, Result, Seq, Terms,
     game::Core,
     limits,
     record::{owes, tidy},
@@ -65,13 +65,20 @@ impl Mark {
     /// What was once delivered stays delivered, so reports may come in any order, and from a rolled-back profile.
     fn merged(&self, report: &Report, profile: Option<&str>) -> Self {
         let reached = report.cursor.seq;
-        let still_owed = report.owed.iter().filter(|owed| owed.seq <= reached && !self.covers(owed.seq));
+        let still_owed = report
+            .owed
+            .iter()
+            .filter(|owed| owed.seq <= reached && !self.covers(owed.seq));
         let not_reached = self.owed.iter().filter(|owed| owed.seq > reached);
         let first = self.seq == Seq(0) && reached > Seq(0);
         Self {
             seq: self.seq.max(reached),
             owed: tidy(still_owed.chain(not_reached).cloned().collect()),
-            profile: if first { profile.map(limits::clip) } else { self.profile.clone() },
+            profile: if first {
+                profile.map(limits::clip)
+            } else {
+                self.profile.clone()
+            },
             ..self.clone()
         }
     }
@@ -80,26 +87,52 @@ impl Mark {
 impl<D: Data> Game<D> {
     /// Takes a server's report and answers with what its profile lacks. It writes only when the mark moves.
     pub async fn feed(&self, player: PlayerId, ask: &Ask) -> Result<Feed> {
-        self.core.reported(player, self.core.feed(player, ask).await)
+        self.core
+            .reported(player, self.core.feed(player, ask).await)
     }
 
     /// Offers an entry again to a profile that skipped it after a wipe. A profile that has it passes it over.
-    pub async fn redeliver(&self, player: PlayerId, seq: Seq, once: &str, by: By) -> Result<Granted> {
+    pub async fn redeliver(
+        &self,
+        player: PlayerId,
+        seq: Seq,
+        once: &str,
+        by: By,
+    ) -> Result<Granted> {
         let core = &self.core;
         let redeliver = async {
             let name = OnceName::derived("redelivery", OnceName::new(once)?);
             let mut visit = core.look(player);
             let ledger = visit.read().await?.ledger;
-            let original = visit.entry(&ledger, seq).await?.filter(|entry| entry.grants().is_some());
-            let original = original
-                .ok_or_else(|| Reason::Refused.because(format!("there is no entry {seq} that grants a product")))?;
+            let original = visit
+                .entry(&ledger, seq)
+                .await?
+                .filter(|entry| entry.grants().is_some());
+            let original = original.ok_or_else(|| {
+                Reason::Refused.because(format!("there is no entry {seq} that grants a product"))
+            })?;
             if visit.find(&ledger, &name).await?.is_none()
-                && visit.find(&ledger, &original.name.refund()).await?.is_some()
+                && visit
+                    .find(&ledger, &original.name.refund())
+                    .await?
+                    .is_some()
             {
                 return Err(Reason::Refused.because(format!("entry {seq} has been refunded")));
             }
-            let draft = core.draft(Op::new(Terms::Redelivery(seq)).named(name).in_game(original.in_game).by(by))?;
-            core.store_op(player, &Entry { target: Some(original.as_target(RefundPolicy::Record)), ..draft }).await
+            let draft = core.draft(
+                Op::new(Terms::Redelivery(seq))
+                    .named(name)
+                    .in_game(original.in_game)
+                    .by(by),
+            )?;
+            core.store_op(
+                player,
+                &Entry {
+                    target: Some(original.as_target(RefundPolicy::Record)),
+                    ..draft
+                },
+            )
+            .await
         };
         core.reported(player, redeliver.await)
     }
@@ -112,18 +145,19 @@ impl<D: Data> Game<D> {
             loop {
                 let mut record = visit.read().await?;
                 let ledger = &mut record.ledger;
-                let foreign = ledger
-                    .delivered
-                    .foreign
-                    .ok_or_else(|| Reason::Refused.because("no foreign cursor has been seen for this player"))?;
+                let foreign = ledger.delivered.foreign.ok_or_else(|| {
+                    Reason::Refused.because("no foreign cursor has been seen for this player")
+                })?;
                 let seq = match after {
                     Some(seq) if seq > ledger.length => {
-                        return Err(Reason::Refused.because(format!("the ledger ends at {}", ledger.length)));
+                        return Err(Reason::Refused
+                            .because(format!("the ledger ends at {}", ledger.length)));
                     }
                     Some(seq) => seq,
                     None => visit.last_no_newer_than(ledger, foreign.at).await?,
                 };
-                ledger.delivered.repair = Some(ledger.cursor_at(visit.entry(ledger, seq).await?.as_ref()));
+                ledger.delivered.repair =
+                    Some(ledger.cursor_at(visit.entry(ledger, seq).await?.as_ref()));
                 if visit.write(&mut record).await? {
                     return Ok(seq);
                 }
@@ -135,8 +169,15 @@ impl<D: Data> Game<D> {
 
 impl Core {
     async fn feed(&self, player: PlayerId, ask: &Ask) -> Result<Feed> {
-        if ask.saved.as_ref().is_some_and(|report| report.owed.len() > limits::OWED) {
-            return Err(Reason::Invalid.because(format!("a report may list at most {} owed entries", limits::OWED)));
+        if ask
+            .saved
+            .as_ref()
+            .is_some_and(|report| report.owed.len() > limits::OWED)
+        {
+            return Err(Reason::Invalid.because(format!(
+                "a report may list at most {} owed entries",
+                limits::OWED
+            )));
         }
         let mut visit = self.visit(player).await?;
         loop {
@@ -151,22 +192,33 @@ impl Core {
             }
             let (mut feed, mut after) = (Feed::default(), None);
             match ask.cursor {
-                None => feed.start = Some(visit.start(&record.ledger, ask.profile.as_deref()).await?),
-                Some(cursor) if visit.issued(&record.ledger, &cursor).await? => after = Some(cursor),
-                // Every entry since an erasure is new to the profile.
-                Some(Cursor { ledger: Some(id), .. }) if record.erased.contains(&id) => {
-                    feed.repair = Some(Cursor::default())
+                None => {
+                    feed.start = Some(visit.start(&record.ledger, ask.profile.as_deref()).await?)
                 }
+                Some(cursor) if visit.issued(&record.ledger, &cursor).await? => {
+                    after = Some(cursor)
+                }
+                // Every entry since an erasure is new to the profile.
+                Some(Cursor {
+                    ledger: Some(id), ..
+                }) if record.erased.contains(&id) => feed.repair = Some(Cursor::default()),
                 Some(cursor) if before.foreign == Some(cursor) => feed.repair = before.repair,
                 Some(cursor) => {
-                    record.ledger.delivered = Mark { foreign: Some(cursor), repair: None, ..record.ledger.delivered }
+                    record.ledger.delivered = Mark {
+                        foreign: Some(cursor),
+                        repair: None,
+                        ..record.ledger.delivered
+                    }
                 }
             }
             if record.ledger.delivered != before && !visit.write(&mut record).await? {
                 continue;
             }
             let ledger = record.ledger;
-            let Some(after) = after.or(feed.repair).or(feed.start.as_ref().map(|start| start.cursor)) else {
+            let Some(after) = after
+                .or(feed.repair)
+                .or(feed.start.as_ref().map(|start| start.cursor))
+            else {
                 return Err(Reason::ForeignCursor.because(format!(
                     "this ledger never issued the cursor of player {player}; if it was restored from a backup, run \
                      `grantonce redeliver --game {} {player} --repair`",
@@ -175,7 +227,10 @@ impl Core {
             };
             let entries = visit.entries(&ledger, after.seq, FEED).await?;
             feed.more = entries.last().is_some_and(|last| last.seq < ledger.length);
-            feed.entries = entries.into_iter().map(|entry| (entry.clone(), ledger.cursor_at(Some(&entry)))).collect();
+            feed.entries = entries
+                .into_iter()
+                .map(|entry| (entry.clone(), ledger.cursor_at(Some(&entry))))
+                .collect();
             feed.delivered = ledger.delivered;
             drop(visit);
             if feed.start.is_some() && after.seq > Seq(0) {
@@ -186,9 +241,14 @@ impl Core {
     }
 
     async fn note_skipped(&self, player: PlayerId, through: Seq) -> Result<()> {
-        let note = Some(format!("A profile with no cursor started after entry {through}."));
-        let fact = Op::new(Terms::Fact("Delivery.Skipped".into())).named(OnceName::derived("skipped", through));
-        self.store_op(player, &self.draft(fact.by(By { key: None, note }))?).await.map(drop)
+        let note = Some(format!(
+            "A profile with no cursor started after entry {through}."
+        ));
+        let fact = Op::new(Terms::Fact("Delivery.Skipped".into()))
+            .named(OnceName::derived("skipped", through));
+        self.store_op(player, &self.draft(fact.by(By { key: None, note }))?)
+            .await
+            .map(drop)
     }
 }
 
@@ -198,12 +258,21 @@ impl Visit<'_> {
             return Ok(true);
         }
         Ok(cursor.ledger == Some(ledger.id)
-            && self.entry(ledger, cursor.seq).await?.is_some_and(|entry| Some(entry.id) == cursor.id))
+            && self
+                .entry(ledger, cursor.seq)
+                .await?
+                .is_some_and(|entry| Some(entry.id) == cursor.id))
     }
 
     /// A wipe must not replay a history, so a new profile starts at the delivered mark.
     async fn start(&mut self, ledger: &Ledger, profile: Option<&str>) -> Result<Start> {
-        let (mark, mut start) = (&ledger.delivered, Start { cursor: Cursor::default(), owed: Vec::new() });
+        let (mark, mut start) = (
+            &ledger.delivered,
+            Start {
+                cursor: Cursor::default(),
+                owed: Vec::new(),
+            },
+        );
         if profile.is_none() || profile != mark.profile.as_deref() {
             start.cursor = ledger.cursor_at(self.entry(ledger, mark.seq).await?.as_ref());
             start.owed = self.owed_entries(ledger, &mark.owed).await?;
@@ -215,7 +284,11 @@ impl Visit<'_> {
         let (mut low, mut high) = (0, ledger.length.0);
         while low < high {
             let middle = (low + high).div_ceil(2);
-            if self.entry(ledger, Seq(middle)).await?.is_some_and(|entry| entry.at <= at) {
+            if self
+                .entry(ledger, Seq(middle))
+                .await?
+                .is_some_and(|entry| entry.at <= at)
+            {
                 low = middle
             } else {
                 high = middle - 1

@@ -116,27 +116,51 @@ impl Entry {
 
     /// The product that was asked for.
     pub fn product(&self) -> Option<&ProductId> {
-        if let Terms::Product { id, .. } = &self.terms { Some(id) } else { None }
+        if let Terms::Product { id, .. } = &self.terms {
+            Some(id)
+        } else {
+            None
+        }
     }
 
     /// The product that this player gets. The buyer of a gift gets none.
     pub fn grants(&self) -> Option<&ProductId> {
-        self.gives.as_ref().or(self.product()).filter(|_| !matches!(self.gift, Some(Gift::Sent(_))))
+        self.gives
+            .as_ref()
+            .or(self.product())
+            .filter(|_| !matches!(self.gift, Some(Gift::Sent(_))))
     }
 
     pub fn args(&self) -> Option<&Value> {
-        if let Terms::Product { args, .. } = &self.terms { args.as_ref() } else { None }
+        if let Terms::Product { args, .. } = &self.terms {
+            args.as_ref()
+        } else {
+            None
+        }
     }
 
     /// What a refund reverses. A refund that came before its grant reverses nothing; a later entry does.
     pub fn reverses(&self) -> Option<&Target> {
-        self.target.as_deref().filter(|_| matches!(self.terms, Terms::Refund(_)))
+        self.target
+            .as_deref()
+            .filter(|_| matches!(self.terms, Terms::Refund(_)))
     }
 
     pub(crate) fn as_target(&self, policy: RefundPolicy) -> Box<Target> {
-        let did = if policy == RefundPolicy::Record { Vec::new() } else { self.did.clone() };
+        let did = if policy == RefundPolicy::Record {
+            Vec::new()
+        } else {
+            self.did.clone()
+        };
         let (product, args) = (self.grants().cloned(), self.args().cloned());
-        Box::new(Target { seq: self.seq, name: self.name.clone(), product, args, did, policy })
+        Box::new(Target {
+            seq: self.seq,
+            name: self.name.clone(),
+            product,
+            args,
+            did,
+            policy,
+        })
     }
 
     /// The id of the reversal that follows this entry if its refund came first.
@@ -150,9 +174,10 @@ impl Entry {
 
     pub(crate) fn check_size(&self) -> Result<(), String> {
         match json::to_bytes(self).len() {
-            bytes if bytes > limits::ENTRY_BYTES => {
-                Err(format!("the entry would take {bytes} bytes, past the limit of {}", limits::ENTRY_BYTES))
-            }
+            bytes if bytes > limits::ENTRY_BYTES => Err(format!(
+                "the entry would take {bytes} bytes, past the limit of {}",
+                limits::ENTRY_BYTES
+            )),
             _ => Ok(()),
         }
     }

@@ -44,10 +44,21 @@ impl<D: Data> Game<D> {
                 record = visit.read_even_if_importing().await?;
             }
             let ledgers = [&[record.ledger.id][..], &record.erased].concat();
-            let doomed = ledgers.iter().position(|id| *id == request).map_or(0, |done| done + 1);
-            let Some(&ledger) = ledgers.get(doomed) else { return Ok(()) };
-            let erasure = Erasure { player, ledger, next: request, at: core.runtime.now() };
-            core.shelve_erasure(&mut visit, ledger, Some(seal(&erasure))).await?;
+            let doomed = ledgers
+                .iter()
+                .position(|id| *id == request)
+                .map_or(0, |done| done + 1);
+            let Some(&ledger) = ledgers.get(doomed) else {
+                return Ok(());
+            };
+            let erasure = Erasure {
+                player,
+                ledger,
+                next: request,
+                at: core.runtime.now(),
+            };
+            core.shelve_erasure(&mut visit, ledger, Some(seal(&erasure)))
+                .await?;
             visit.erase(&erasure).await
         };
         core.reported(player, erase.await)
@@ -57,11 +68,17 @@ impl<D: Data> Game<D> {
     pub async fn finish_erasures(&self, age: Duration) -> Result<usize> {
         let (core, mut from, mut finished, mut failure) = (&self.core, String::new(), 0, None);
         loop {
-            let page = core.store.browse(&core.erasures(), &from, limits::PAGE).await?;
-            let Some((last, _)) = page.last() else { return failure.map_or(Ok(finished), Err) };
+            let page = core
+                .store
+                .browse(&core.erasures(), &from, limits::PAGE)
+                .await?;
+            let Some((last, _)) = page.last() else {
+                return failure.map_or(Ok(finished), Err);
+            };
             from = format!("{last}+");
             for (_, bytes) in &page {
-                let erasure: Erasure = unseal(bytes).map_err(|why| Reason::Unavailable.because(why))?;
+                let erasure: Erasure =
+                    unseal(bytes).map_err(|why| Reason::Unavailable.because(why))?;
                 if core.runtime.now().abs_diff(erasure.at) >= age.as_millis() as u64 {
                     match core.reported(erasure.player, core.finish(&erasure).await) {
                         Ok(()) => finished += 1,
@@ -78,9 +95,16 @@ impl Core {
         format!("erasures:{}", self.name)
     }
 
-    async fn shelve_erasure(&self, visit: &mut Visit<'_>, ledger: Id, bytes: Option<Vec<u8>>) -> Result<()> {
+    async fn shelve_erasure(
+        &self,
+        visit: &mut Visit<'_>,
+        ledger: Id,
+        bytes: Option<Vec<u8>>,
+    ) -> Result<()> {
         let (shelf, id) = (self.erasures(), ledger.to_string());
-        visit.call(|| self.store.shelve(&shelf, &id, bytes.clone())).await
+        visit
+            .call(|| self.store.shelve(&shelf, &id, bytes.clone()))
+            .await
     }
 
     async fn finish(&self, erasure: &Erasure) -> Result<()> {
@@ -101,14 +125,24 @@ impl Visit<'_> {
             let mut tombstone = Record::new(self.player, next, core.rules.schema.initial.clone());
             tombstone.erased = [ledger].into_iter().chain(record.erased).take(4).collect();
             tombstone.expires = Some(core.runtime.now() + TOMBSTONE_LIFE.as_millis() as u64);
-            record = if self.write(&mut tombstone).await? { tombstone } else { self.read_even_if_importing().await? };
+            record = if self.write(&mut tombstone).await? {
+                tombstone
+            } else {
+                self.read_even_if_importing().await?
+            };
         }
         // Only now is the id dead, and its archive no longer proof of anything.
         self.call(|| core.store.sweep(&key, ledger)).await?;
-        if let (Some(snapshots), None, Some(revision)) = (&core.snapshots, &record.lease, self.revision) {
+        if let (Some(snapshots), None, Some(revision)) =
+            (&core.snapshots, &record.lease, self.revision)
+        {
             // An empty snapshot of a later version also stops the old holder from writing a new one.
-            let version = Version { epoch: revision.count, count: 0 };
-            self.call(|| snapshots.put(&key, version, &[], TOMBSTONE_LIFE)).await?;
+            let version = Version {
+                epoch: revision.count,
+                count: 0,
+            };
+            self.call(|| snapshots.put(&key, version, &[], TOMBSTONE_LIFE))
+                .await?;
         }
         Ok(())
     }

@@ -41,7 +41,10 @@ impl Reason {
     }
 
     pub fn because(self, message: impl ToString) -> Error {
-        Error { reason: self, message: message.to_string() }
+        Error {
+            reason: self,
+            message: message.to_string(),
+        }
     }
 }
 

@@ -4,7 +4,10 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Data, Entry, Error, Game, Gift, Id, Outbox, PlayerId, Reason, Record, Result, Seq, Terms, game::Core};
+use crate::{
+    Data, Entry, Error, Game, Gift, Id, Outbox, PlayerId, Reason, Record, Result, Seq, Terms,
+    game::Core,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
@@ -51,8 +54,9 @@ impl FromStr for Notice {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        serde_json::from_str(text)
-            .map_err(|error| Reason::Unavailable.because(format!("a notice cannot be read: {error}")))
+        serde_json::from_str(text).map_err(|error| {
+            Reason::Unavailable.because(format!("a notice cannot be read: {error}"))
+        })
     }
 }
 
@@ -64,18 +68,33 @@ impl<D: Data> Game<D> {
         if record.ledger.id != *id {
             return Ok(Vec::new());
         }
-        let entries = visit.entries(&record.ledger, *after, through.0.saturating_sub(after.0) as usize).await?;
-        Ok(entries.into_iter().map(|entry| self.core.event(&record, entry)).collect())
+        let entries = visit
+            .entries(
+                &record.ledger,
+                *after,
+                through.0.saturating_sub(after.0) as usize,
+            )
+            .await?;
+        Ok(entries
+            .into_iter()
+            .map(|entry| self.core.event(&record, entry))
+            .collect())
     }
 
     /// The next events in the outbox after a position, and the position that they reach. Start from zero.
     pub async fn pending_events(&self, after: u64) -> Result<(Vec<Event>, u64)> {
-        let notices = self.outbox()?.pending(&self.core.prefix(), after, 50).await?;
+        let notices = self
+            .outbox()?
+            .pending(&self.core.prefix(), after, 50)
+            .await?;
         let mut events = Vec::new();
         for (_, notice) in &notices {
             events.extend(self.events(&notice.parse()?).await?);
         }
-        Ok((events, notices.last().map_or(after, |(position, _)| *position)))
+        Ok((
+            events,
+            notices.last().map_or(after, |(position, _)| *position),
+        ))
     }
 
     /// Clears the outbox up to a position, once its events have been handled.
@@ -84,10 +103,9 @@ impl<D: Data> Game<D> {
     }
 
     fn outbox(&self) -> Result<&dyn Outbox> {
-        self.core
-            .store
-            .outbox()
-            .ok_or_else(|| Reason::Invalid.because("this store has no outbox: read its change stream"))
+        self.core.store.outbox().ok_or_else(|| {
+            Reason::Invalid.because("this store has no outbox: read its change stream")
+        })
     }
 }
 

@@ -10,9 +10,9 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    By, Codec, Data, Decision, Entry, Error, Event, Granted, Id, OnceName, Op, Outcome, PlayerId, ProductId, Reason,
-    Receipt, Record, Result, Runtime, Seq, Snapshots, Store, Terms, Timings, decide, ids::check_text, limits,
-    rules::Rules, turns::Turns, typed,
+    By, Codec, Data, Decision, Entry, Error, Event, Granted, Id, OnceName, Op, Outcome, PlayerId,
+    ProductId, Reason, Receipt, Record, Result, Runtime, Seq, Snapshots, Store, Terms, Timings,
+    decide, ids::check_text, limits, rules::Rules, turns::Turns, typed,
 };
 
 /// A game's ledgers, over data of type `D`. Cheap to clone.
@@ -23,7 +23,10 @@ pub struct Game<D = Value> {
 
 impl<D> Clone for Game<D> {
     fn clone(&self) -> Self {
-        Self { core: self.core.clone(), data: PhantomData }
+        Self {
+            core: self.core.clone(),
+            data: PhantomData,
+        }
     }
 }
 
@@ -72,54 +75,96 @@ impl<D: Data> Game<D> {
     /// Applies an op to a player, whether offline, here or on another server. `Ok` means that it is stored.
     pub async fn edit(&self, player: impl Into<PlayerId>, op: Op) -> Result<Granted> {
         let (core, player) = (&self.core, player.into());
-        core.reported(player, async { core.deliver(player, core.draft(op)?).await }.await)
+        core.reported(
+            player,
+            async { core.deliver(player, core.draft(op)?).await }.await,
+        )
     }
 
     /// What [`edit`](Self::edit) would answer now. Nothing is stored.
     pub async fn preview(&self, player: impl Into<PlayerId>, op: Op) -> Result<Outcome> {
-        self.core.preview(player.into(), &self.core.draft(op)?).await
+        self.core
+            .preview(player.into(), &self.core.draft(op)?)
+            .await
     }
 
     /// Whether a name is stored now. An error means "could not tell", never "no".
     pub async fn did_apply(&self, player: impl Into<PlayerId>, name: &str) -> Result<bool> {
-        self.entry_named(player, name).await.map(|entry| entry.is_some())
+        self.entry_named(player, name)
+            .await
+            .map(|entry| entry.is_some())
     }
 
-    pub async fn entry_named(&self, player: impl Into<PlayerId>, name: &str) -> Result<Option<Entry>> {
+    pub async fn entry_named(
+        &self,
+        player: impl Into<PlayerId>,
+        name: &str,
+    ) -> Result<Option<Entry>> {
         let (core, player) = (&self.core, player.into());
-        core.reported(player, async { core.entry_named(player, &OnceName::new(name)?).await }.await)
+        core.reported(
+            player,
+            async { core.entry_named(player, &OnceName::new(name)?).await }.await,
+        )
     }
 
     /// The stored data; the defaults for an unknown player.
     pub async fn data(&self, player: impl Into<PlayerId>) -> Result<D> {
         let player = player.into();
         let data = typed::read(&self.record(player).await?.data);
-        self.core.reported(player, data.map_err(|why| Reason::Unavailable.because(why)))
+        self.core
+            .reported(player, data.map_err(|why| Reason::Unavailable.because(why)))
     }
 
     /// The whole record, with the defaults filled into its data.
     pub async fn record(&self, player: impl Into<PlayerId>) -> Result<Record> {
         let player = player.into();
-        let record = self.core.reported(player, self.core.look(player).read().await)?;
-        Ok(Record { data: self.core.rules.schema.filled(record.data), ..record })
+        let record = self
+            .core
+            .reported(player, self.core.look(player).read().await)?;
+        Ok(Record {
+            data: self.core.rules.schema.filled(record.data),
+            ..record
+        })
     }
 
     /// The history after a seq, oldest first, at most [`limits::PAGE`] entries at a time.
-    pub async fn entries(&self, player: impl Into<PlayerId>, after: Seq, limit: usize) -> Result<Page> {
+    pub async fn entries(
+        &self,
+        player: impl Into<PlayerId>,
+        after: Seq,
+        limit: usize,
+    ) -> Result<Page> {
         let player = player.into();
         let page = async {
             let mut visit = self.core.look(player);
             let ledger = visit.read().await?.ledger;
-            let entries = visit.entries(&ledger, after, limit.min(limits::PAGE)).await?;
-            Ok(Page { more: entries.last().map_or(after, |last| last.seq) < ledger.length, entries })
+            let entries = visit
+                .entries(&ledger, after, limit.min(limits::PAGE))
+                .await?;
+            Ok(Page {
+                more: entries.last().map_or(after, |last| last.seq) < ledger.length,
+                entries,
+            })
         };
         self.core.reported(player, page.await)
     }
 
     /// Records, once per `id`, something that happened and grants nothing. `kind` becomes the type of its event.
-    pub async fn record_fact(&self, player: PlayerId, kind: &str, id: &str, by: By) -> Result<Granted> {
+    pub async fn record_fact(
+        &self,
+        player: PlayerId,
+        kind: &str,
+        id: &str,
+        by: By,
+    ) -> Result<Granted> {
         check_text("a fact's id", id)?;
-        self.edit(player, Op::new(Terms::Fact(kind.into())).named(OnceName::derived(kind, id)).by(by)).await
+        self.edit(
+            player,
+            Op::new(Terms::Fact(kind.into()))
+                .named(OnceName::derived(kind, id))
+                .by(by),
+        )
+        .await
     }
 }
 
@@ -138,7 +183,10 @@ impl Core {
 
     pub fn draft(&self, op: Op) -> Result<Entry> {
         let mut draft = op.draft(self.new_id(), self.runtime.now())?;
-        draft.gives = draft.gives.take().or_else(|| self.rules.products.get(draft.product()?)?.gives.clone());
+        draft.gives = draft
+            .gives
+            .take()
+            .or_else(|| self.rules.products.get(draft.product()?)?.gives.clone());
         Ok(draft)
     }
 
@@ -163,12 +211,24 @@ impl Core {
             let known = visit.find(&record.ledger, &draft.name).await?;
             // Our own entry means that an earlier attempt landed and its reply was lost.
             let ours = known.as_ref().is_some_and(|entry| entry.id == draft.id);
-            let bound = if known.is_none() { visit.bind_gift(&mut record, draft).await? } else { None };
-            let granted = match decide::grant(&self.rules, &mut record, known, bound.as_ref().unwrap_or(draft)) {
+            let bound = if known.is_none() {
+                visit.bind_gift(&mut record, draft).await?
+            } else {
+                None
+            };
+            let granted = match decide::grant(
+                &self.rules,
+                &mut record,
+                known,
+                bound.as_ref().unwrap_or(draft),
+            ) {
                 Ok(granted) if granted.outcome == Outcome::Replayed && !ours => return Ok(granted),
                 Ok(granted) if ours || visit.write(&mut record).await? => granted.entry,
                 Ok(_) => continue,
-                Err(error) if error.reason == Reason::InUse && visit.evict_silent_holder(&mut record).await? => {
+                Err(error)
+                    if error.reason == Reason::InUse
+                        && visit.evict_silent_holder(&mut record).await? =>
+                {
                     continue;
                 }
                 Err(error) if visit.refuse(&mut record, draft, &error).await? => return Err(error),
@@ -176,7 +236,10 @@ impl Core {
             };
             drop(visit);
             self.stored(&record, &granted).await;
-            return Ok(Granted { outcome: Outcome::Applied, entry: granted });
+            return Ok(Granted {
+                outcome: Outcome::Applied,
+                entry: granted,
+            });
         }
     }
 
@@ -199,7 +262,11 @@ impl Core {
 
     /// Tells the granted hook and any holder of an entry that came from outside.
     pub async fn stored(&self, record: &Record, entry: &Entry) {
-        let reversal = record.ledger.recent.iter().find(|later| later.id == entry.reversal_id());
+        let reversal = record
+            .ledger
+            .recent
+            .iter()
+            .find(|later| later.id == entry.reversal_id());
         self.announce(record, [entry].into_iter().chain(reversal));
         if record.lease.is_some() {
             self.nudge(record.player).await;

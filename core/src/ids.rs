@@ -13,21 +13,27 @@ pub struct PlayerId(pub i64);
 
 fn whole_number(text: &str) -> Option<i64> {
     match text.split_once('.') {
-        Some((whole, zeros)) if !zeros.is_empty() && zeros.bytes().all(|byte| byte == b'0') => whole.parse().ok(),
+        Some((whole, zeros)) if !zeros.is_empty() && zeros.bytes().all(|byte| byte == b'0') => {
+            whole.parse().ok()
+        }
         _ => text.parse().ok(),
     }
 }
 
 fn not_an_id(what: &str, found: impl fmt::Display) -> Error {
     let found = limits::clip(&found.to_string());
-    Reason::Invalid.because(format!("{found} is not a {what} id: expected a whole number of at most 64 bits"))
+    Reason::Invalid.because(format!(
+        "{found} is not a {what} id: expected a whole number of at most 64 bits"
+    ))
 }
 
 impl FromStr for PlayerId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        whole_number(text).map(Self).ok_or_else(|| not_an_id("player", format_args!("{text:?}")))
+        whole_number(text)
+            .map(Self)
+            .ok_or_else(|| not_an_id("player", format_args!("{text:?}")))
     }
 }
 
@@ -35,7 +41,9 @@ impl<'de> Deserialize<'de> for PlayerId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
             Value::String(text) => text.parse(),
-            other => json::whole(&other).map(Self).ok_or_else(|| not_an_id("player", other)),
+            other => json::whole(&other)
+                .map(Self)
+                .ok_or_else(|| not_an_id("player", other)),
         }
         .map_err(D::Error::custom)
     }
@@ -73,7 +81,9 @@ impl<'de> Deserialize<'de> for ProductId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
             Value::String(text) => Ok(text.as_str().into()),
-            other => json::whole(&other).map(Self::from).ok_or_else(|| D::Error::custom(not_an_id("product", other))),
+            other => json::whole(&other)
+                .map(Self::from)
+                .ok_or_else(|| D::Error::custom(not_an_id("product", other))),
         }
     }
 }
@@ -132,7 +142,9 @@ pub(crate) fn check_text(what: &str, text: &str) -> Result<()> {
 }
 
 /// An entry's place in its ledger, from 1. Zero stands before the first entry.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Seq(pub u64);
 
 impl Seq {
@@ -149,7 +161,9 @@ impl FromStr for Id {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        u64::from_str_radix(text, 16).map(Self).map_err(|_| Reason::Invalid.because("an id is 16 hexadecimal digits"))
+        u64::from_str_radix(text, 16)
+            .map(Self)
+            .map_err(|_| Reason::Invalid.because("an id is 16 hexadecimal digits"))
     }
 }
 
@@ -161,7 +175,9 @@ impl Serialize for Id {
 
 impl<'de> Deserialize<'de> for Id {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(D::Error::custom)
     }
 }
 
@@ -177,9 +193,15 @@ impl FromStr for Revision {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let parse =
-            |(count, nonce): (&str, &str)| Some(Self { count: count.parse().ok()?, nonce: nonce.parse().ok()? });
-        text.split_once('.').and_then(parse).ok_or_else(|| Reason::Invalid.because("not a revision"))
+        let parse = |(count, nonce): (&str, &str)| {
+            Some(Self {
+                count: count.parse().ok()?,
+                nonce: nonce.parse().ok()?,
+            })
+        };
+        text.split_once('.')
+            .and_then(parse)
+            .ok_or_else(|| Reason::Invalid.because("not a revision"))
     }
 }
 

@@ -8,21 +8,27 @@ use crate::limits;
 /// The value as an integer. From 2^53 on, a float may have been rounded, so it names no integer.
 pub(crate) fn whole(value: &Value) -> Option<i64> {
     let exact = |float: &f64| float.fract() == 0.0 && float.abs() < (1u64 << 53) as f64;
-    value.as_i64().or_else(|| value.as_f64().filter(exact).map(|float| float as i64))
+    value
+        .as_i64()
+        .or_else(|| value.as_f64().filter(exact).map(|float| float as i64))
 }
 
 /// Spells `5.0` as `5` throughout, so that equal terms compare equal.
 pub(crate) fn canonical(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(canonical).collect(),
-        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, canonical(value))).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, value)| (key, canonical(value)))
+            .collect(),
         scalar => whole(&scalar).map_or(scalar, Value::from),
     }
 }
 
 /// Roblox encodes an empty table as `[]`, whatever it stands for.
 pub(crate) fn is_empty_table(value: &Value) -> bool {
-    value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(|fields| fields.is_empty())
+    value.as_array().is_some_and(Vec::is_empty)
+        || value.as_object().is_some_and(|fields| fields.is_empty())
 }
 
 /// Fails for a value that would be written and could then not be read.
@@ -61,7 +67,11 @@ pub(crate) fn kind(value: &Value) -> &'static str {
 }
 
 pub(crate) fn join(path: &str, key: &str) -> String {
-    if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
+    if path.is_empty() {
+        key.to_owned()
+    } else {
+        format!("{path}.{key}")
+    }
 }
 
 /// The dotted path of the first place where two values differ.
@@ -69,13 +79,18 @@ pub(crate) fn difference(path: &str, left: &Value, right: &Value) -> Option<Stri
     match (left, right) {
         _ if left == right => None,
         (Value::Object(left), Value::Object(right)) => {
-            left.keys().chain(right.keys()).find_map(|key| match (left.get(key), right.get(key)) {
-                (Some(left), Some(right)) => difference(&join(path, key), left, right),
-                _ => Some(join(path, key)),
+            left.keys()
+                .chain(right.keys())
+                .find_map(|key| match (left.get(key), right.get(key)) {
+                    (Some(left), Some(right)) => difference(&join(path, key), left, right),
+                    _ => Some(join(path, key)),
+                })
+        }
+        (Value::Array(left), Value::Array(right)) if left.len() == right.len() => {
+            (left.iter().zip(right).enumerate()).find_map(|(index, (left, right))| {
+                difference(&join(path, &index.to_string()), left, right)
             })
         }
-        (Value::Array(left), Value::Array(right)) if left.len() == right.len() => (left.iter().zip(right).enumerate())
-            .find_map(|(index, (left, right))| difference(&join(path, &index.to_string()), left, right)),
         _ => Some(path.to_owned()),
     }
 }

@@ -77,7 +77,8 @@ pub use ids::{Id, OnceName, PlayerId, ProductId, Revision, Seq};
 pub use old_ids::old_purchase_ids;
 pub use op::{By, Decision, Granted, Op, Outcome};
 pub use ports::{
-    Archived, Listing, Outbox, Put, Runtime, Snapshots, Store, StoreError, StoreResult, Stored, Version, Write, Written,
+    Archived, Listing, Outbox, Put, Runtime, Snapshots, Store, StoreError, StoreResult, Stored,
+    Version, Write, Written,
 };
 pub use receipt::{Details, Receipt};
 pub use record::{Cursor, Deferred, FORMAT, Intent, Lease, Ledger, Mark, Owed, Record};

@@ -3,7 +3,9 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Details, Effect, Entry, Error, Id, OnceName, ProductId, Reason, Result, Terms, json, limits};
+use crate::{
+    Details, Effect, Entry, Error, Id, OnceName, ProductId, Reason, Result, Terms, json, limits,
+};
 
 /// Who asks, and why. Neither is part of an op's terms.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,7 +28,10 @@ pub struct Op {
 
 impl Op {
     pub fn product(product: impl Into<ProductId>) -> Self {
-        Self::new(Terms::Product { id: product.into(), args: None })
+        Self::new(Terms::Product {
+            id: product.into(),
+            args: None,
+        })
     }
 
     pub fn effects(effects: impl IntoIterator<Item = Effect>) -> Self {
@@ -34,22 +39,36 @@ impl Op {
     }
 
     pub(crate) fn new(terms: Terms) -> Self {
-        Self { once: None, terms, in_game: false, gives: None, receipt: None, by: By::default() }
+        Self {
+            once: None,
+            terms,
+            in_game: false,
+            gives: None,
+            receipt: None,
+            by: By::default(),
+        }
     }
 
     /// Names the op. Without a name, each call is a new op that applies once however its write is retried.
     pub fn once(self, name: &str) -> Self {
-        Self { once: Some(OnceName::new(name)), ..self }
+        Self {
+            once: Some(OnceName::new(name)),
+            ..self
+        }
     }
 
     pub(crate) fn named(self, name: OnceName) -> Self {
-        Self { once: Some(Ok(name)), ..self }
+        Self {
+            once: Some(Ok(name)),
+            ..self
+        }
     }
 
     /// Arguments for a product's grant. They are part of the terms.
     pub fn args(mut self, value: Value) -> Self {
         if let Terms::Product { args, .. } = &mut self.terms {
-            *args = (!value.is_null() && !json::is_empty_table(&value)).then(|| json::canonical(value));
+            *args =
+                (!value.is_null() && !json::is_empty_table(&value)).then(|| json::canonical(value));
         }
         self
     }
@@ -62,7 +81,10 @@ impl Op {
     /// Grants another product in place of the one named: what a gift holds, or support's stand-in for a
     /// product that cannot be granted.
     pub fn gives(self, product: Option<ProductId>) -> Self {
-        Self { gives: product, ..self }
+        Self {
+            gives: product,
+            ..self
+        }
     }
 
     pub fn by(self, by: By) -> Self {
@@ -75,19 +97,50 @@ impl Op {
         match &self.terms {
             Terms::Product { id, args } => {
                 id.check()?;
-                args.iter().try_for_each(|args| json::check_readable("`args`", args)).map_err(invalid)?;
+                args.iter()
+                    .try_for_each(|args| json::check_readable("`args`", args))
+                    .map_err(invalid)?;
             }
-            Terms::Effects(effects) if effects.is_empty() => return Err(invalid("`effects` must not be empty".into())),
-            Terms::Effects(effects) => effects.iter().try_for_each(Effect::check).map_err(invalid)?,
+            Terms::Effects(effects) if effects.is_empty() => {
+                return Err(invalid("`effects` must not be empty".into()));
+            }
+            Terms::Effects(effects) => effects
+                .iter()
+                .try_for_each(Effect::check)
+                .map_err(invalid)?,
             _ => {}
         }
         self.gives.iter().try_for_each(ProductId::check)?;
-        if self.by.note.as_ref().is_some_and(|note| note.len() > limits::NOTE_BYTES) {
-            return Err(invalid(format!("a note must be at most {} bytes", limits::NOTE_BYTES)));
+        if self
+            .by
+            .note
+            .as_ref()
+            .is_some_and(|note| note.len() > limits::NOTE_BYTES)
+        {
+            return Err(invalid(format!(
+                "a note must be at most {} bytes",
+                limits::NOTE_BYTES
+            )));
         }
-        let name = self.once.unwrap_or_else(|| Ok(OnceName::derived("op", id)))?;
-        let Self { terms, in_game, gives, receipt, by: By { key, note }, .. } = self;
-        let entry = Entry { in_game, gives, receipt, key, note, ..Entry::new(id, name, terms, at) };
+        let name = self
+            .once
+            .unwrap_or_else(|| Ok(OnceName::derived("op", id)))?;
+        let Self {
+            terms,
+            in_game,
+            gives,
+            receipt,
+            by: By { key, note },
+            ..
+        } = self;
+        let entry = Entry {
+            in_game,
+            gives,
+            receipt,
+            key,
+            note,
+            ..Entry::new(id, name, terms, at)
+        };
         entry.check_size().map_err(invalid)?;
         Ok(entry)
     }
@@ -136,6 +189,8 @@ impl Decision {
 
 impl From<Result<Granted>> for Decision {
     fn from(result: Result<Granted>) -> Self {
-        result.map_or_else(Self::NotProcessedYet, |granted| Self::PurchaseGranted(Box::new(granted)))
+        result.map_or_else(Self::NotProcessedYet, |granted| {
+            Self::PurchaseGranted(Box::new(granted))
+        })
     }
 }

@@ -75,7 +75,13 @@ pub trait Store: Send + Sync {
     async fn find(&self, key: &str, ledger: Id, name: &str) -> StoreResult<Option<Vec<u8>>>;
 
     /// The first `limit` archived entries after a seq, in order.
-    async fn page(&self, key: &str, ledger: Id, after: Seq, limit: usize) -> StoreResult<Vec<Vec<u8>>>;
+    async fn page(
+        &self,
+        key: &str,
+        ledger: Id,
+        after: Seq,
+        limit: usize,
+    ) -> StoreResult<Vec<Vec<u8>>>;
 
     /// Deletes a ledger's archive. A call that is cut short keeps the progress that it made.
     async fn sweep(&self, key: &str, ledger: Id) -> StoreResult<()>;
@@ -85,7 +91,12 @@ pub trait Store: Send + Sync {
     async fn shelve(&self, shelf: &str, id: &str, bytes: Option<Vec<u8>>) -> StoreResult<()>;
 
     /// The first `limit` items whose ids are `from` or later, in byte order.
-    async fn browse(&self, shelf: &str, from: &str, limit: usize) -> StoreResult<Vec<(String, Vec<u8>)>>;
+    async fn browse(
+        &self,
+        shelf: &str,
+        from: &str,
+        limit: usize,
+    ) -> StoreResult<Vec<(String, Vec<u8>)>>;
 
     /// `None` for a store whose notices travel by a change stream.
     fn outbox(&self) -> Option<&dyn Outbox> {
@@ -97,7 +108,12 @@ pub trait Store: Send + Sync {
 #[async_trait]
 pub trait Outbox: Send + Sync {
     /// The first `limit` notices after a number, of keys that start with `prefix`.
-    async fn pending(&self, prefix: &str, after: u64, limit: usize) -> StoreResult<Vec<(u64, String)>>;
+    async fn pending(
+        &self,
+        prefix: &str,
+        after: u64,
+        limit: usize,
+    ) -> StoreResult<Vec<(u64, String)>>;
 
     async fn clear(&self, prefix: &str, through: u64) -> StoreResult<()>;
 }
@@ -122,7 +138,13 @@ pub enum Put {
 /// Cheap storage that expires and may vanish. No promise rests on it.
 #[async_trait]
 pub trait Snapshots: Send + Sync {
-    async fn put(&self, key: &str, version: Version, bytes: &[u8], life: Duration) -> StoreResult<Put>;
+    async fn put(
+        &self,
+        key: &str,
+        version: Version,
+        bytes: &[u8],
+        life: Duration,
+    ) -> StoreResult<Put>;
 
     async fn get(&self, key: &str) -> StoreResult<Option<Vec<u8>>>;
 

@@ -11,8 +11,7 @@ const TEXT: &str = "ünï 剣 🗡";
 /// A record with every field set, and with data that differs from the defaults everywhere.
 fn sample(defaults: &Value) -> Value {
     let (id, big) = ("fedcba9876543211", i64::MAX - 1);
-    let did =
-        json!([{"add": "coins", "amount": big, "max": big, "was": 0}, {"set": "a.b", "value": TEXT, "was": null}]);
+    let did = json!([{"add": "coins", "amount": big, "max": big, "was": 0}, {"set": "a.b", "value": TEXT, "was": null}]);
     let cursor = json!({"seq": 9, "ledger": id, "id": id, "at": 1});
     let owed = json!([{"seq": 2, "error": TEXT}]);
     let entry = json!({
@@ -41,7 +40,10 @@ fn unlike(default: &Value) -> Value {
         Value::Number(_) => json!(i64::MAX - 1),
         Value::String(text) => json!(format!("{text}{TEXT}")),
         Value::Array(items) => items.iter().map(unlike).chain([json!(TEXT)]).collect(),
-        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), unlike(value))).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, value)| (key.clone(), unlike(value)))
+            .collect(),
     }
 }
 
@@ -50,7 +52,8 @@ pub(crate) fn codec(codec: &dyn Codec, defaults: &Value) -> Result<(), String> {
     let record: Record = typed::read(&sample)?;
     let back = codec.encode(&record).and_then(|bytes| codec.decode(&bytes));
     let back = back.map_err(|why| format!("the codec cannot read back a sample record: {why}"))?;
-    difference("", &sample, &typed::write(&back)?).map_or(Ok(()), |field| Err(format!("the codec loses `{field}`")))
+    difference("", &sample, &typed::write(&back)?)
+        .map_or(Ok(()), |field| Err(format!("the codec loses `{field}`")))
 }
 
 /// JSON cannot show a field that serde skips, so the type's own `Debug` is what names it.
@@ -60,6 +63,13 @@ pub(crate) fn data<D: Data + Debug + PartialEq>(sample: &D) -> Result<(), String
         return Ok(());
     }
     let (sample, back) = (format!("{sample:#?}"), format!("{back:#?}"));
-    let lost = sample.lines().zip(back.lines()).find(|(sample, back)| sample != back).map_or("", |(line, _)| line);
-    Err(format!("the data type loses `{}` when it is stored", lost.trim().trim_end_matches(',')))
+    let lost = sample
+        .lines()
+        .zip(back.lines())
+        .find(|(sample, back)| sample != back)
+        .map_or("", |(line, _)| line);
+    Err(format!(
+        "the data type loses `{}` when it is stored",
+        lost.trim().trim_end_matches(',')
+    ))
 }

@@ -56,19 +56,40 @@ impl From<ReceiptInfo> for Receipt {
             currency: info.currency_type.and_then(word),
             channel: info.product_purchase_channel.and_then(word),
         };
-        Self { purchase_id: info.purchase_id, player_id: info.player_id, product_id: info.product_id, details }
+        Self {
+            purchase_id: info.purchase_id,
+            player_id: info.player_id,
+            product_id: info.product_id,
+            details,
+        }
     }
 }
 
 impl Receipt {
-    pub fn new(player: impl Into<PlayerId>, product: impl Into<ProductId>, purchase_id: &str) -> Self {
+    pub fn new(
+        player: impl Into<PlayerId>,
+        product: impl Into<ProductId>,
+        purchase_id: &str,
+    ) -> Self {
         let details = Details::default();
-        Self { purchase_id: purchase_id.to_owned(), player_id: player.into(), product_id: product.into(), details }
+        Self {
+            purchase_id: purchase_id.to_owned(),
+            player_id: player.into(),
+            product_id: product.into(),
+            details,
+        }
     }
 
     /// The op that grants this purchase to its buyer.
     pub fn op(&self) -> Op {
-        let (once, receipt) = (Some(OnceName::receipt(&self.purchase_id)), Some(self.details.clone()));
-        Op { once, receipt, ..Op::product(self.product_id.clone()) }
+        let (once, receipt) = (
+            Some(OnceName::receipt(&self.purchase_id)),
+            Some(self.details.clone()),
+        );
+        Op {
+            once,
+            receipt,
+            ..Op::product(self.product_id.clone())
+        }
     }
 }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Entry, Error, Id, OnceName, PlayerId, ProductId, Reason, Seq, json::is_default, limits};
+use crate::{
+    Entry, Error, Id, OnceName, PlayerId, ProductId, Reason, Seq, json::is_default, limits,
+};
 
 /// The version of everything stored: records, archived entries, snapshots and exports.
 pub const FORMAT: u32 = 1;
@@ -139,7 +141,12 @@ impl Record {
             format: FORMAT,
             player,
             data,
-            ledger: Ledger { id: ledger, length: Seq(0), recent: Vec::new(), delivered: Mark::default() },
+            ledger: Ledger {
+                id: ledger,
+                length: Seq(0),
+                recent: Vec::new(),
+                delivered: Mark::default(),
+            },
             owed: Vec::new(),
             lease: None,
             played: false,
@@ -163,8 +170,14 @@ impl Record {
 
     /// Leaves a trace of a receipt that was not granted. False if there is nothing new to store.
     pub(crate) fn defer(&mut self, draft: &Entry, error: &Error) -> bool {
-        let Some(product) = draft.product().filter(|_| draft.receipt.is_some()).cloned() else { return false };
-        if self.deferred.iter().any(|known| known.name == draft.name && known.reason == error.reason) {
+        let Some(product) = draft.product().filter(|_| draft.receipt.is_some()).cloned() else {
+            return false;
+        };
+        if self
+            .deferred
+            .iter()
+            .any(|known| known.name == draft.name && known.reason == error.reason)
+        {
             return false;
         }
         self.deferred.retain(|known| known.name != draft.name);
@@ -177,7 +190,8 @@ impl Record {
             at: draft.at,
             key: draft.key.clone(),
         });
-        self.deferred.drain(..self.deferred.len().saturating_sub(limits::DEFERRED));
+        self.deferred
+            .drain(..self.deferred.len().saturating_sub(limits::DEFERRED));
         true
     }
 
@@ -208,8 +222,15 @@ impl Ledger {
         if self.recent.len() <= keep {
             return Vec::new();
         }
-        let movable = self.recent.iter().take_while(|entry| entry.seq <= stored).count();
-        let count = (self.recent.len() - keep).max(ARCHIVE_BATCH).min(movable).min(self.recent.len() - 1);
+        let movable = self
+            .recent
+            .iter()
+            .take_while(|entry| entry.seq <= stored)
+            .count();
+        let count = (self.recent.len() - keep)
+            .max(ARCHIVE_BATCH)
+            .min(movable)
+            .min(self.recent.len() - 1);
         self.recent.drain(..count).collect()
     }
 
@@ -232,7 +253,11 @@ pub(crate) fn tidy(mut owed: Vec<Owed>) -> Vec<Owed> {
     owed.sort_by_key(|owed| owed.seq);
     owed.dedup_by_key(|owed| owed.seq);
     for (index, owed) in owed.iter_mut().enumerate() {
-        owed.error = if index < limits::OWED_ERRORS { limits::clip(&owed.error) } else { String::new() };
+        owed.error = if index < limits::OWED_ERRORS {
+            limits::clip(&owed.error)
+        } else {
+            String::new()
+        };
     }
     owed
 }

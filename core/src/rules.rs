@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Change, Details, Effect, Entry, OnceName, PlayerId, ProductId, Reason, RefundPolicy, Result, Terms, schema::Schema,
+    Change, Details, Effect, Entry, OnceName, PlayerId, ProductId, Reason, RefundPolicy, Result,
+    Terms, schema::Schema,
 };
 
 /// A product whose grant is a list of effects, as in the config.
@@ -37,7 +38,8 @@ pub struct Grant<'a> {
     pub receipt: Option<&'a Details>,
 }
 
-pub(crate) type Closure = Box<dyn Fn(&Value, &Grant) -> Result<(Value, Vec<Change>), String> + Send + Sync>;
+pub(crate) type Closure =
+    Box<dyn Fn(&Value, &Grant) -> Result<(Value, Vec<Change>), String> + Send + Sync>;
 
 pub(crate) struct Rules {
     pub schema: Schema,
@@ -54,13 +56,19 @@ impl Rules {
     pub fn grant(&self, player: PlayerId, data: &Value, entry: &mut Entry) -> Result<Changed> {
         if let Some(id) = entry.grants().cloned() {
             entry.coded = self.closures.contains_key(&id);
-            entry.in_game |= self.products.get(&id).is_some_and(|product| product.in_game);
+            entry.in_game |= self
+                .products
+                .get(&id)
+                .is_some_and(|product| product.in_game);
             if !entry.coded && !entry.in_game && self.effects_of(entry).is_empty() {
-                return Err(Reason::UnknownProduct.because(format!("no grant is registered for product {id}")));
+                return Err(Reason::UnknownProduct
+                    .because(format!("no grant is registered for product {id}")));
             }
         }
         let refused = |why| Reason::Refused.because(why);
-        let (changed, did) = self.run(player, data, entry, self.effects_of(entry).iter()).map_err(refused)?;
+        let (changed, did) = self
+            .run(player, data, entry, self.effects_of(entry).iter())
+            .map_err(refused)?;
         entry.did = did;
         entry.check_size().map_err(refused)?;
         Ok(changed)
@@ -71,7 +79,12 @@ impl Rules {
     pub fn repeat(&self, player: PlayerId, data: &Value, entry: &Entry) -> Result<Changed, String> {
         match entry.reverses() {
             Some(target) => self.reverse(data, &target.did, target.policy),
-            None => self.run(player, data, entry, entry.did.iter().map(|change| &change.effect)),
+            None => self.run(
+                player,
+                data,
+                entry,
+                entry.did.iter().map(|change| &change.effect),
+            ),
         }
         .map(|(changed, _)| changed)
     }
@@ -97,7 +110,10 @@ impl Rules {
     }
 
     pub fn effects_of<'a>(&'a self, entry: &'a Entry) -> &'a [Effect] {
-        match (&entry.terms, entry.grants().and_then(|id| self.products.get(id))) {
+        match (
+            &entry.terms,
+            entry.grants().and_then(|id| self.products.get(id)),
+        ) {
             (Terms::Effects(effects), _) | (_, Some(Product { effects, .. })) => effects,
             _ => &[],
         }
@@ -105,7 +121,9 @@ impl Rules {
 
     pub fn refund_policy(&self, entry: &Entry) -> RefundPolicy {
         let of = |id: Option<&ProductId>| self.products.get(id?)?.refund;
-        of(entry.grants()).or(of(entry.product())).unwrap_or(self.refund)
+        of(entry.grants())
+            .or(of(entry.product()))
+            .unwrap_or(self.refund)
     }
 
     fn run<'a>(
@@ -116,10 +134,18 @@ impl Rules {
         effects: impl ExactSizeIterator<Item = &'a Effect>,
     ) -> Result<(Changed, Vec<Change>), String> {
         if let Some(product) = entry.grants().filter(|_| entry.coded) {
-            let closure =
-                self.closures.get(product).ok_or_else(|| format!("no grant is registered for product {product}"))?;
+            let closure = self
+                .closures
+                .get(product)
+                .ok_or_else(|| format!("no grant is registered for product {product}"))?;
             let (args, receipt) = (entry.args().unwrap_or(&Value::Null), entry.receipt.as_ref());
-            let grant = Grant { player, product, name: &entry.name, args, receipt };
+            let grant = Grant {
+                player,
+                product,
+                name: &entry.name,
+                args,
+                receipt,
+            };
             return self.checked(|| closure(&self.schema.filled(data.clone()), &grant));
         }
         if effects.len() == 0 {
@@ -137,14 +163,23 @@ impl Rules {
     }
 
     /// Runs a change that makes new data, and accepts it only if it neither panics nor breaks the schema.
-    pub fn checked<T>(&self, change: impl FnOnce() -> Result<(Value, T), String>) -> Result<(Changed, T), String> {
+    pub fn checked<T>(
+        &self,
+        change: impl FnOnce() -> Result<(Value, T), String>,
+    ) -> Result<(Changed, T), String> {
         let attempt = || {
             let (data, result) = change()?;
             self.schema.check(&data).map(|()| (Some(data), result))
         };
         catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(format!("the grant panicked: {}", text.unwrap_or("no message")))
+            let text = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
+            Err(format!(
+                "the grant panicked: {}",
+                text.unwrap_or("no message")
+            ))
         })
     }
 }

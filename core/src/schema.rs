@@ -32,15 +32,23 @@ impl Schema {
 
     pub fn check(&self, data: &Value) -> Result<(), String> {
         if !data.is_object() {
-            return Err(format!("the data must be a table, not {}", json::kind(data)));
+            return Err(format!(
+                "the data must be a table, not {}",
+                json::kind(data)
+            ));
         }
         json::check_readable("the data", data)?;
         keeps_types("", data, &self.defaults)?;
         let bytes = json::to_bytes(data).len();
         if bytes > limits::DATA_BYTES {
-            return Err(format!("the data would take {bytes} bytes, past the limit of {}", limits::DATA_BYTES));
+            return Err(format!(
+                "the data would take {bytes} bytes, past the limit of {}",
+                limits::DATA_BYTES
+            ));
         }
-        self.validators.iter().try_for_each(|validator| validator(data))
+        self.validators
+            .iter()
+            .try_for_each(|validator| validator(data))
     }
 }
 
@@ -51,7 +59,8 @@ impl Effect {
         if let Some(default) = defaults.get(self.field()) {
             fill(&mut data, self.field(), default);
         }
-        self.force(&mut data).and_then(|_| keeps_types("", &data, defaults))
+        self.force(&mut data)
+            .and_then(|_| keeps_types("", &data, defaults))
     }
 }
 
@@ -59,11 +68,15 @@ fn fill(parent: &mut Value, key: &str, default: &Value) {
     if json::is_empty_table(parent) {
         *parent = Map::new().into();
     }
-    let Some(table) = parent.as_object_mut() else { return };
+    let Some(table) = parent.as_object_mut() else {
+        return;
+    };
     match (table.get_mut(key), default) {
         (None, _) => drop(table.insert(key.to_owned(), default.clone())),
         (Some(value), Value::Object(_)) if json::is_empty_table(value) => *value = default.clone(),
-        (Some(value), Value::Object(defaults)) => defaults.iter().for_each(|(key, default)| fill(value, key, default)),
+        (Some(value), Value::Object(defaults)) => defaults
+            .iter()
+            .for_each(|(key, default)| fill(value, key, default)),
         (Some(_), _) => {}
     }
 }
@@ -72,13 +85,22 @@ fn keeps_types(path: &str, data: &Value, defaults: &Map<String, Value>) -> Resul
     for (key, default) in defaults {
         let Some(value) = data.get(key) else { continue };
         let wrong = |expected, found| {
-            Err(format!("{} must be {expected}, as its default is, not {found}", json::join(path, key)))
+            Err(format!(
+                "{} must be {expected}, as its default is, not {found}",
+                json::join(path, key)
+            ))
         };
         match (default, value) {
             (Value::Null, _) => {}
-            (Value::Object(defaults), Value::Object(_)) => keeps_types(&json::join(path, key), value, defaults)?,
-            _ if json::kind(default) != json::kind(value) => return wrong(json::kind(default), json::kind(value)),
-            _ if default.is_i64() && json::whole(value).is_none() => return wrong("a whole number", "a fraction"),
+            (Value::Object(defaults), Value::Object(_)) => {
+                keeps_types(&json::join(path, key), value, defaults)?
+            }
+            _ if json::kind(default) != json::kind(value) => {
+                return wrong(json::kind(default), json::kind(value));
+            }
+            _ if default.is_i64() && json::whole(value).is_none() => {
+                return wrong("a whole number", "a fraction");
+            }
             _ => {}
         }
     }

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Data, Entry, Game, Id, PlayerId, Reason, Record, Result, Revision, Seq, codec, game::Core, limits};
+use crate::{
+    Data, Entry, Game, Id, PlayerId, Reason, Record, Result, Revision, Seq, codec, game::Core,
+    limits,
+};
 
 /// A record as it is stored. Its archived entries and gift links travel after it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,19 +34,34 @@ pub struct Import<'a> {
 impl<D: Data> Game<D> {
     pub async fn roster(&self, from: Option<String>) -> Result<Roster> {
         let (core, prefix) = (&self.core, self.core.prefix());
-        let listing = core.look(PlayerId(0)).call(|| core.store.list(&prefix, from.clone())).await?;
+        let listing = core
+            .look(PlayerId(0))
+            .call(|| core.store.list(&prefix, from.clone()))
+            .await?;
         let players = listing.records.into_iter().map(|(key, stored)| {
-            let record = core
-                .decode(&stored.bytes)
-                .map_err(|why| Reason::Unavailable.because(format!("the record of {key} cannot be read: {why}")));
-            (key, record.map(|record| Exported { revision: stored.revision.count, record }))
+            let record = core.decode(&stored.bytes).map_err(|why| {
+                Reason::Unavailable.because(format!("the record of {key} cannot be read: {why}"))
+            });
+            (
+                key,
+                record.map(|record| Exported {
+                    revision: stored.revision.count,
+                    record,
+                }),
+            )
         });
-        Ok(Roster { players: players.collect(), next: listing.next })
+        Ok(Roster {
+            players: players.collect(),
+            next: listing.next,
+        })
     }
 
     /// A page of the history of a record from the [`roster`](Self::roster), however the player has moved on since.
     pub async fn history(&self, record: &Record, after: Seq, limit: usize) -> Result<Vec<Entry>> {
-        self.core.look(record.player).entries(&record.ledger, after, limit.min(limits::PAGE)).await
+        self.core
+            .look(record.player)
+            .entries(&record.ledger, after, limit.min(limits::PAGE))
+            .await
     }
 
     /// A player's gift links, each with the other player.
@@ -69,10 +87,15 @@ impl<D: Data> Game<D> {
             Some(stored)
                 if same_ledger
                     && stored_length <= length
-                    && (stored.count < *revision || (stored.count == *revision && present.importing)) => {}
+                    && (stored.count < *revision
+                        || (stored.count == *revision && present.importing)) => {}
             Some(_) if same_ledger => {
                 let last = visit.entry(&present.ledger, length).await?;
-                return if last.as_ref() == record.ledger.recent.last() { Ok(None) } else { Err(forked()) };
+                return if last.as_ref() == record.ledger.recent.last() {
+                    Ok(None)
+                } else {
+                    Err(forked())
+                };
             }
             Some(_) if record.erased.contains(&present.ledger.id) => {
                 self.erase(record.player).await?;
@@ -97,7 +120,8 @@ impl<D: Data> Game<D> {
 }
 
 fn forked() -> crate::Error {
-    Reason::Mismatch.because("the store has a different history for this player, and it is left as it is")
+    Reason::Mismatch
+        .because("the store has a different history for this player, and it is left as it is")
 }
 
 impl Import<'_> {
@@ -113,18 +137,29 @@ impl Import<'_> {
         self.check_against_present(entries)?;
         let (player, id) = (*player, ledger.id);
         // An entry must not reach the archive of a record that lacks it, and could go on to make another in its place.
-        if entries
-            .last()
-            .is_some_and(|last| self.present.as_ref().is_none_or(|present| last.seq > present.ledger.length))
-        {
+        if entries.last().is_some_and(|last| {
+            self.present
+                .as_ref()
+                .is_none_or(|present| last.seq > present.ledger.length)
+        }) {
             self.store(true).await?;
         }
-        let is_filling = self.present.as_ref().is_some_and(|present| present.importing);
-        if is_filling { self.core.look(player).archive(id, entries).await } else { Ok(()) }
+        let is_filling = self
+            .present
+            .as_ref()
+            .is_some_and(|present| present.importing);
+        if is_filling {
+            self.core.look(player).archive(id, entries).await
+        } else {
+            Ok(())
+        }
     }
 
     pub async fn link(&mut self, link: Id, other: PlayerId) -> Result<()> {
-        self.core.look(self.incoming.record.player).link(link, other).await
+        self.core
+            .look(self.incoming.record.player)
+            .link(link, other)
+            .await
     }
 
     pub async fn finish(mut self) -> Result<()> {
@@ -138,16 +173,29 @@ impl Import<'_> {
 
     /// Replaces the stored record. While `importing`, it refuses every op, since its archive is not whole.
     async fn store(&mut self, importing: bool) -> Result<()> {
-        let record = Record { importing, ..self.incoming.record.clone() };
+        let record = Record {
+            importing,
+            ..self.incoming.record.clone()
+        };
         let mut visit = self.core.look(record.player);
         let leaving = self
             .present
             .iter()
             .flat_map(|present| &present.ledger.recent)
             .filter(|entry| entry.seq <= record.ledger.archived());
-        visit.archive(record.ledger.id, &leaving.cloned().collect::<Vec<_>>()).await?;
+        visit
+            .archive(record.ledger.id, &leaving.cloned().collect::<Vec<_>>())
+            .await?;
         visit.revision = self.expected;
-        if !visit.swap(self.incoming.revision, visit.encode(&record)?, record.expires, None).await? {
+        if !visit
+            .swap(
+                self.incoming.revision,
+                visit.encode(&record)?,
+                record.expires,
+                None,
+            )
+            .await?
+        {
             return Err(changed_meanwhile());
         }
         (self.expected, self.present) = (visit.revision, Some(record));
@@ -155,9 +203,17 @@ impl Import<'_> {
     }
 
     fn check_against_present(&self, entries: &[Entry]) -> Result<()> {
-        let last = self.present.as_ref().and_then(|present| present.ledger.recent.last());
-        let differs = |entry: &Entry| last.is_some_and(|last| last.seq == entry.seq && last != entry);
-        if entries.iter().any(differs) { Err(forked()) } else { Ok(()) }
+        let last = self
+            .present
+            .as_ref()
+            .and_then(|present| present.ledger.recent.last());
+        let differs =
+            |entry: &Entry| last.is_some_and(|last| last.seq == entry.seq && last != entry);
+        if entries.iter().any(differs) {
+            Err(forked())
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -35,7 +35,11 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Turns {
     pub async fn take(&self, key: &str) -> Turn<'_> {
-        let mut turn = Turn { turns: self, key: key.to_owned(), held: None };
+        let mut turn = Turn {
+            turns: self,
+            key: key.to_owned(),
+            held: None,
+        };
         let slot = lock(&self.0).entry(key.to_owned()).or_default().clone();
         turn.held = Some(slot.lock_owned().await);
         turn
@@ -44,7 +48,9 @@ impl Turns {
 
 impl Turn<'_> {
     pub fn doubt(&mut self) -> &mut Option<Doubt> {
-        self.held.as_mut().expect("a turn is handed out only once it is held")
+        self.held
+            .as_mut()
+            .expect("a turn is handed out only once it is held")
     }
 }
 
@@ -54,7 +60,8 @@ impl Drop for Turn<'_> {
         let mut slots = lock(&self.turns.0);
         let crowded = slots.len() > REMEMBERED;
         let idle = |slot: &Slot| {
-            Arc::strong_count(slot) == 1 && (crowded || slot.try_lock().is_ok_and(|doubt| doubt.is_none()))
+            Arc::strong_count(slot) == 1
+                && (crowded || slot.try_lock().is_ok_and(|doubt| doubt.is_none()))
         };
         if slots.get(&self.key).is_some_and(idle) {
             slots.remove(&self.key);

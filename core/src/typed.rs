@@ -47,7 +47,13 @@ impl Edit {
         let mut data = read::<D>(stored)?;
         let before = write(&data)?;
         let result = change(&mut data)?;
-        Ok((Self { before, after: write(&data)? }, result))
+        Ok((
+            Self {
+                before,
+                after: write(&data)?,
+            },
+            result,
+        ))
     }
 
     /// The data to store. Fields that the type does not know stay: a newer deployment may have granted them.
@@ -58,12 +64,18 @@ impl Edit {
         let mut merged = self.after.clone();
         keep_unknown(&mut merged, &self.before, stored);
         // A field renamed with `#[serde(alias)]` looks unknown, but the type refuses to read both spellings.
-        if read::<D>(&merged).is_ok() { merged } else { self.after }
+        if read::<D>(&merged).is_ok() {
+            merged
+        } else {
+            self.after
+        }
     }
 }
 
 fn keep_unknown(after: &mut Value, before: &Value, stored: &Value) {
-    let (Some(after), Some(stored)) = (after.as_object_mut(), stored.as_object()) else { return };
+    let (Some(after), Some(stored)) = (after.as_object_mut(), stored.as_object()) else {
+        return;
+    };
     for (key, value) in stored {
         match (before.get(key), after.get_mut(key)) {
             (Some(before), Some(after)) => keep_unknown(after, before, value),

@@ -7,8 +7,8 @@ use std::{pin::pin, time::Duration};
 use futures_util::future::{BoxFuture, Either, select};
 
 use crate::{
-    Archived, Entry, Error, Id, Ledger, OnceName, Owed, PlayerId, Reason, Record, Result, Revision, Seq, StoreError,
-    StoreResult, Stored, Write, Written, codec,
+    Archived, Entry, Error, Id, Ledger, OnceName, Owed, PlayerId, Reason, Record, Result, Revision,
+    Seq, StoreError, StoreResult, Stored, Write, Written, codec,
     events::Notice,
     game::Core,
     limits,
@@ -62,7 +62,11 @@ impl Core {
     pub fn decode(&self, bytes: &[u8]) -> Result<Record, String> {
         let record = self.codec.decode(bytes)?;
         codec::check_format(record.format)?;
-        if record.ledger.is_whole() { Ok(record) } else { Err("its recent entries do not match its length".into()) }
+        if record.ledger.is_whole() {
+            Ok(record)
+        } else {
+            Err("its recent entries do not match its length".into())
+        }
     }
 }
 
@@ -85,8 +89,14 @@ impl Visit<'_> {
             self.set_doubt(None);
         }
         let record = match stored {
-            Some(stored) => core.decode(&stored.bytes).map_err(|why| self.unreadable("record", &why))?,
-            None => Record::new(self.player, core.new_id(), core.rules.schema.initial.clone()),
+            Some(stored) => core
+                .decode(&stored.bytes)
+                .map_err(|why| self.unreadable("record", &why))?,
+            None => Record::new(
+                self.player,
+                core.new_id(),
+                core.rules.schema.initial.clone(),
+            ),
         };
         self.stored_length = record.ledger.length;
         Ok(record)
@@ -99,20 +109,32 @@ impl Visit<'_> {
             return Ok(recent.cloned());
         }
         let (core, key) = (self.core, self.key.clone());
-        let found = self.call(|| core.store.find(&key, ledger.id, name.as_key())).await?;
+        let found = self
+            .call(|| core.store.find(&key, ledger.id, name.as_key()))
+            .await?;
         let entry = found.map(|bytes| self.unseal(&bytes)).transpose()?;
         // A later entry is not this record's: a write on top of it will lose, and look again.
         Ok(entry.filter(|entry| entry.seq <= ledger.archived()))
     }
 
     /// Up to `limit` entries after a seq, with no gap.
-    pub async fn entries(&mut self, ledger: &Ledger, after: Seq, limit: usize) -> Result<Vec<Entry>> {
+    pub async fn entries(
+        &mut self,
+        ledger: &Ledger,
+        after: Seq,
+        limit: usize,
+    ) -> Result<Vec<Entry>> {
         let (core, key) = (self.core, self.key.clone());
         let wanted = limit.min(ledger.archived().0.saturating_sub(after.0) as usize);
         let mut entries = Vec::new();
         if wanted > 0 {
-            let page = self.call(|| core.store.page(&key, ledger.id, after, wanted)).await?;
-            entries = page.iter().map(|bytes| self.unseal(bytes)).collect::<Result<_>>()?;
+            let page = self
+                .call(|| core.store.page(&key, ledger.id, after, wanted))
+                .await?;
+            entries = page
+                .iter()
+                .map(|bytes| self.unseal(bytes))
+                .collect::<Result<_>>()?;
             let gap = (after.0 + 1..)
                 .take(wanted)
                 .enumerate()
@@ -121,19 +143,33 @@ impl Visit<'_> {
                 return Err(self.failure(format!("entry {seq} is missing from the archive")));
             }
         }
-        entries.extend(ledger.recent.iter().filter(|entry| entry.seq > after).take(limit - wanted).cloned());
+        entries.extend(
+            ledger
+                .recent
+                .iter()
+                .filter(|entry| entry.seq > after)
+                .take(limit - wanted)
+                .cloned(),
+        );
         Ok(entries)
     }
 
     pub async fn entry(&mut self, ledger: &Ledger, seq: Seq) -> Result<Option<Entry>> {
-        if seq == Seq(0) { Ok(None) } else { Ok(self.entries(ledger, seq.previous(), 1).await?.pop()) }
+        if seq == Seq(0) {
+            Ok(None)
+        } else {
+            Ok(self.entries(ledger, seq.previous(), 1).await?.pop())
+        }
     }
 
     /// The entries of an owed list, which is in order. Neighbours are read together.
     pub async fn owed_entries(&mut self, ledger: &Ledger, owed: &[Owed]) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for run in owed.chunk_by(|earlier, later| earlier.seq == later.seq.previous()) {
-            entries.extend(self.entries(ledger, run[0].seq.previous(), run.len()).await?);
+            entries.extend(
+                self.entries(ledger, run[0].seq.previous(), run.len())
+                    .await?,
+            );
         }
         Ok(entries)
     }
@@ -155,16 +191,31 @@ impl Visit<'_> {
         let news = (core.announces && record.ledger.length > self.stored_length)
             .then(|| Notice::of(record, self.stored_length));
         let count = self.revision.map_or(1, |revision| revision.count + 1);
-        self.swap(count, bytes, record.expires, news.map(|notice| notice.to_string())).await
+        self.swap(
+            count,
+            bytes,
+            record.expires,
+            news.map(|notice| notice.to_string()),
+        )
+        .await
     }
 
     /// Makes "no" a final answer: while a write is in doubt, only moving the revision stops it from landing.
     pub async fn settle(&mut self, unchanged: &mut Record) -> Result<bool> {
-        if self.doubt().is_some() { self.write(unchanged).await } else { Ok(true) }
+        if self.doubt().is_some() {
+            self.write(unchanged).await
+        } else {
+            Ok(true)
+        }
     }
 
     /// Makes a refusal final, and leaves the trace of a receipt. False if the record has moved.
-    pub async fn refuse(&mut self, unchanged: &mut Record, draft: &Entry, error: &Error) -> Result<bool> {
+    pub async fn refuse(
+        &mut self,
+        unchanged: &mut Record,
+        draft: &Entry,
+        error: &Error,
+    ) -> Result<bool> {
         if self.doubt().is_some() {
             unchanged.defer(draft, error);
             return self.write(unchanged).await;
@@ -174,10 +225,17 @@ impl Visit<'_> {
     }
 
     pub fn encode(&self, record: &Record) -> Result<Vec<u8>> {
-        let bytes = self.core.codec.encode(record).map_err(|why| Reason::Refused.because(why))?;
+        let bytes = self
+            .core
+            .codec
+            .encode(record)
+            .map_err(|why| Reason::Refused.because(why))?;
         if bytes.len() > limits::RECORD_BYTES {
-            let why =
-                format!("the record would take {} bytes, past the limit of {}", bytes.len(), limits::RECORD_BYTES);
+            let why = format!(
+                "the record would take {} bytes, past the limit of {}",
+                bytes.len(),
+                limits::RECORD_BYTES
+            );
             return Err(Reason::Refused.because(why));
         }
         Ok(bytes)
@@ -187,9 +245,16 @@ impl Visit<'_> {
         if entries.is_empty() {
             return Ok(());
         }
-        let archived =
-            |entry: &Entry| Archived { seq: entry.seq, name: entry.name.as_key().into(), bytes: codec::seal(entry) };
-        let (core, key, items) = (self.core, self.key.clone(), entries.iter().map(archived).collect::<Vec<_>>());
+        let archived = |entry: &Entry| Archived {
+            seq: entry.seq,
+            name: entry.name.as_key().into(),
+            bytes: codec::seal(entry),
+        };
+        let (core, key, items) = (
+            self.core,
+            self.key.clone(),
+            entries.iter().map(archived).collect::<Vec<_>>(),
+        );
         self.call(|| core.store.archive(&key, ledger, &items)).await
     }
 
@@ -201,8 +266,16 @@ impl Visit<'_> {
         notice: Option<String>,
     ) -> Result<bool> {
         let (core, key) = (self.core, self.key.clone());
-        let revision = Revision { count, nonce: core.new_id() };
-        let write = Write { expected: self.revision, record: Stored { revision, bytes }, expires, notice };
+        let revision = Revision {
+            count,
+            nonce: core.new_id(),
+        };
+        let write = Write {
+            expected: self.revision,
+            record: Stored { revision, bytes },
+            expires,
+            notice,
+        };
         let mut tries = 0;
         loop {
             // Doubt comes first, since this future may be dropped while the write is on its way.
@@ -215,8 +288,15 @@ impl Visit<'_> {
                     self.losses += 1;
                     // Attempts slow down as rivals multiply, so their length is the measure of how far to spread out.
                     // Mere doubling is too slow for dozens of rivals: their wasted attempts choke the store.
-                    let attempt = core.runtime.now().saturating_sub(self.read_at).clamp(1, 1_000);
-                    return self.back_off(attempt, 8u64.saturating_pow(self.losses)).await.map(|()| false);
+                    let attempt = core
+                        .runtime
+                        .now()
+                        .saturating_sub(self.read_at)
+                        .clamp(1, 1_000);
+                    return self
+                        .back_off(attempt, 8u64.saturating_pow(self.losses))
+                        .await
+                        .map(|()| false);
                 }
                 Written::Unknown(cause) => cause,
                 Written::Rejected(cause) => {
@@ -235,11 +315,17 @@ impl Visit<'_> {
 
     async fn landed(&mut self, revision: Revision) -> Result<bool> {
         let (core, key) = (self.core, self.key.clone());
-        Ok(self.call(|| core.store.read(&key)).await?.is_some_and(|stored| stored.revision == revision))
+        Ok(self
+            .call(|| core.store.read(&key))
+            .await?
+            .is_some_and(|stored| stored.revision == revision))
     }
 
     /// Makes a storage call that is safe to repeat.
-    pub async fn call<'f, T>(&mut self, call: impl Fn() -> BoxFuture<'f, StoreResult<T>>) -> Result<T> {
+    pub async fn call<'f, T>(
+        &mut self,
+        call: impl Fn() -> BoxFuture<'f, StoreResult<T>>,
+    ) -> Result<T> {
         let mut tries = 0;
         loop {
             tries += 1;
@@ -262,8 +348,12 @@ impl Visit<'_> {
     /// whoever has waited longest gets the most tries.
     async fn back_off(&mut self, unit: u64, factor: u64) -> Result<()> {
         let runtime = &self.core.runtime;
-        let ceiling = unit.saturating_mul(factor).min(self.due_at.saturating_sub(runtime.now()) / 2).max(unit);
-        self.timed(runtime.sleep(Duration::from_millis(runtime.random() % ceiling))).await
+        let ceiling = unit
+            .saturating_mul(factor)
+            .min(self.due_at.saturating_sub(runtime.now()) / 2)
+            .max(unit);
+        self.timed(runtime.sleep(Duration::from_millis(runtime.random() % ceiling)))
+            .await
     }
 
     async fn timed<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {
@@ -273,7 +363,11 @@ impl Visit<'_> {
             return Ok(value);
         }
         self.deadline = None;
-        let cause = if self.losses > 0 { "other writers kept changing the record" } else { "storage did not answer" };
+        let cause = if self.losses > 0 {
+            "other writers kept changing the record"
+        } else {
+            "storage did not answer"
+        };
         Err(self.failure(format!("{cause} for {} ms", self.core.patience.as_millis())))
     }
 
@@ -292,10 +386,18 @@ impl Visit<'_> {
     }
 
     fn unreadable(&mut self, what: &str, why: &str) -> Error {
-        self.failure(format!("the {what} of {} cannot be read, and is left as it is: {why}", self.key))
+        self.failure(format!(
+            "the {what} of {} cannot be read, and is left as it is: {why}",
+            self.key
+        ))
     }
 
     fn failure(&mut self, message: impl ToString) -> Error {
-        (if self.sent || self.doubt().is_some() { Reason::Unresolved } else { Reason::Unavailable }).because(message)
+        (if self.sent || self.doubt().is_some() {
+            Reason::Unresolved
+        } else {
+            Reason::Unavailable
+        })
+        .because(message)
     }
 }

@@ -31,7 +31,10 @@ pub fn run() {
     let site = Site::on_dynamodb(CONFIG, &aws);
     let server = site.serve();
     let deliver = |players: Vec<Value>| {
-        server.post("live", "/delivery", &json!({"players": players})).ok()["players"][0]["ok"].clone()
+        server
+            .post("live", "/delivery", &json!({"players": players}))
+            .ok()["players"][0]["ok"]
+            .clone()
     };
     let mut cursor = json!({"seq": 0});
     // As the client does it: the receipt, the feed, and after the game's save the report.
@@ -39,7 +42,8 @@ pub fn run() {
         let mut receipt = full_receipt(7);
         (receipt["ProductId"], receipt["in_game"]) = (json!(456_456), json!(true));
         server.post("live", "/receipts", &receipt).ok();
-        cursor = deliver(vec![json!({"player": 7, "cursor": cursor})])["entries"][0]["cursor"].clone();
+        cursor =
+            deliver(vec![json!({"player": 7, "cursor": cursor})])["entries"][0]["cursor"].clone();
         deliver(vec![
             json!({"player": 7, "profile": "5B1E0C52-7A0D-4F3C-8E41-9D2A6C7B8E10", "cursor": cursor, "saved": {"cursor": cursor}}),
         ]);
@@ -51,7 +55,12 @@ pub fn run() {
         let units = |reads: bool| {
             calls
                 .iter()
-                .filter(|call| ["GetItem", "Query"].iter().any(|it| call.action.ends_with(it)) == reads)
+                .filter(|call| {
+                    ["GetItem", "Query"]
+                        .iter()
+                        .any(|it| call.action.ends_with(it))
+                        == reads
+                })
                 .fold(0.0, |sum, call| sum + call.units)
                 / 20.0
         };
@@ -65,7 +74,9 @@ pub fn run() {
     };
     (0..8).for_each(|_| purchase());
     let bought = measure(3.0, false, &mut purchase);
-    let joined = measure(1.0, false, &mut || drop(deliver(vec![json!({"player": 8})])));
+    let joined = measure(1.0, false, &mut || {
+        drop(deliver(vec![json!({"player": 8})]))
+    });
     let polled = measure(1.0, true, &mut || {
         drop(deliver(
             (10..10 + PLAYERS_PER_SERVER as i64)
@@ -81,11 +92,23 @@ pub fn run() {
 
     heading(&["Measured", "Requests", "Read units", "Write units"]);
     kinds.iter().for_each(|(what, units, _)| {
-        println!("| {what} | {} | {:.1} | {:.1} |", units.requests, units.reads, units.writes)
+        println!(
+            "| {what} | {} | {:.1} | {:.1} |",
+            units.requests, units.reads, units.writes
+        )
     });
-    let hourly = |of: fn(&Units) -> f64| kinds.iter().map(|(_, units, rate)| of(units) * rate).sum::<f64>();
-    let (writes, reads, requests, millis) =
-        (hourly(|it| it.writes), hourly(|it| it.reads), hourly(|it| it.requests), hourly(|it| it.millis));
+    let hourly = |of: fn(&Units) -> f64| {
+        kinds
+            .iter()
+            .map(|(_, units, rate)| of(units) * rate)
+            .sum::<f64>()
+    };
+    let (writes, reads, requests, millis) = (
+        hourly(|it| it.writes),
+        hourly(|it| it.reads),
+        hourly(|it| it.requests),
+        hourly(|it| it.millis),
+    );
     heading(&[
         "Concurrent players",
         "Requests a second",

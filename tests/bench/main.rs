@@ -24,7 +24,9 @@ fn main() {
         return local::serve_baseline();
     }
     assert!(
-        wanted.iter().all(|name| TABLES.iter().any(|(table, _)| table == name)),
+        wanted
+            .iter()
+            .all(|name| TABLES.iter().any(|(table, _)| table == name)),
         "the tables are {:?}",
         TABLES.map(|(name, _)| name)
     );
@@ -51,7 +53,11 @@ fn timed<T>(work: impl FnOnce() -> T) -> f64 {
 
 /// Starts a Markdown table.
 fn heading(columns: &[&str]) {
-    println!("\n| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+    println!(
+        "\n| {} |\n|{}",
+        columns.join(" | "),
+        "---|".repeat(columns.len())
+    );
 }
 
 fn verdict(met: bool) -> &'static str {

@@ -24,8 +24,12 @@ pub struct Reply {
 impl Reply {
     /// The status with the outcome or the reason, such as `200 applied` or `409 mismatch`.
     pub fn brief(&self) -> String {
-        let word = self.body["outcome"].as_str().or(self.body["reason"].as_str());
-        format!("{} {}", self.status, word.unwrap_or_default()).trim().to_owned()
+        let word = self.body["outcome"]
+            .as_str()
+            .or(self.body["reason"].as_str());
+        format!("{} {}", self.status, word.unwrap_or_default())
+            .trim()
+            .to_owned()
     }
 
     #[track_caller]
@@ -44,28 +48,46 @@ impl Api {
         Self {
             url: url.to_owned(),
             game: "obby".into(),
-            agent: config.max_idle_connections(200).max_idle_connections_per_host(200).build().into(),
+            agent: config
+                .max_idle_connections(200)
+                .max_idle_connections_per_host(200)
+                .build()
+                .into(),
         }
     }
 
     pub fn game(&self, game: &str) -> Self {
-        Self { game: game.to_owned(), ..self.clone() }
+        Self {
+            game: game.to_owned(),
+            ..self.clone()
+        }
     }
 
     pub fn raw(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
-        let request = http::Request::builder().method(method).uri(format!("{}{path}", self.url));
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let answer = self.agent.run(request.body(body).unwrap()).and_then(|response| {
-            let (parts, mut body) = response.into_parts();
-            Ok((parts, body.read_to_string()?))
+        let request = http::Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.url));
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
         });
+        let answer = self
+            .agent
+            .run(request.body(body).unwrap())
+            .and_then(|response| {
+                let (parts, mut body) = response.into_parts();
+                Ok((parts, body.read_to_string()?))
+            });
         match answer {
             Ok((parts, text)) => Reply {
                 status: parts.status.as_u16(),
                 headers: parts.headers,
                 body: serde_json::from_str(&text).unwrap_or(text.into()),
             },
-            Err(error) => Reply { status: 0, headers: http::HeaderMap::new(), body: error.to_string().into() },
+            Err(error) => Reply {
+                status: 0,
+                headers: http::HeaderMap::new(),
+                body: error.to_string().into(),
+            },
         }
     }
 
@@ -88,26 +110,40 @@ impl Api {
     }
 
     pub fn buy(&self, player: i64, id: impl ToString) -> String {
-        self.post("live", "/receipts", &crate::receipt(player, id)).brief()
+        self.post("live", "/receipts", &crate::receipt(player, id))
+            .brief()
     }
 
     pub fn op(&self, player: i64, op: Value) -> String {
-        self.post("desk", &format!("/players/{player}/ops"), &op).brief()
+        self.post("desk", &format!("/players/{player}/ops"), &op)
+            .brief()
     }
 
     pub fn refund(&self, player: i64, name: &str) -> String {
-        self.post("desk", &format!("/players/{player}/refunds"), &json!({"once": name})).brief()
+        self.post(
+            "desk",
+            &format!("/players/{player}/refunds"),
+            &json!({"once": name}),
+        )
+        .brief()
     }
 
     pub fn coins(&self, player: i64) -> i64 {
-        self.get(&format!("/players/{player}")).ok()["data"]["coins"].as_i64().unwrap()
+        self.get(&format!("/players/{player}")).ok()["data"]["coins"]
+            .as_i64()
+            .unwrap()
     }
 
     /// The whole history.
     pub fn entries(&self, player: i64) -> Vec<Value> {
         let mut entries = Vec::new();
         loop {
-            let page = self.get(&format!("/players/{player}/entries?after={}&limit=200", entries.len())).ok();
+            let page = self
+                .get(&format!(
+                    "/players/{player}/entries?after={}&limit=200",
+                    entries.len()
+                ))
+                .ok();
             entries.extend(page["entries"].as_array().unwrap().clone());
             if page["more"] == false {
                 return entries;

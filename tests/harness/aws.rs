@@ -58,7 +58,10 @@ pub struct Aws {
 type Answer = (StatusCode, String);
 
 fn error(status: u16, kind: &str) -> Answer {
-    (StatusCode::from_u16(status).unwrap(), json!({"__type": kind, "message": "injected"}).to_string())
+    (
+        StatusCode::from_u16(status).unwrap(),
+        json!({"__type": kind, "message": "injected"}).to_string(),
+    )
 }
 
 impl Behaviour {
@@ -67,17 +70,33 @@ impl Behaviour {
     }
 
     fn roll(&mut self) -> f64 {
-        self.random.get_or_insert_with(|| fastrand::Rng::with_seed(1)).f64()
+        self.random
+            .get_or_insert_with(|| fastrand::Rng::with_seed(1))
+            .f64()
     }
 }
 
 impl Aws {
     pub fn start() -> Self {
         let (listener, dynamodb_port) = listen();
-        RUNTIME.spawn(dynoxide::server::serve_on(listener, dynoxide::Database::memory().unwrap()));
+        RUNTIME.spawn(dynoxide::server::serve_on(
+            listener,
+            dynoxide::Database::memory().unwrap(),
+        ));
         let direct = Api::new(&format!("http://127.0.0.1:{dynamodb_port}"));
-        let aws = Self { url: String::new(), dynamodb_port, direct, behaviour: Arc::default() };
-        Self { url: format!("http://{}", host(Router::new().fallback(answer).with_state(aws.clone()))), ..aws }
+        let aws = Self {
+            url: String::new(),
+            dynamodb_port,
+            direct,
+            behaviour: Arc::default(),
+        };
+        Self {
+            url: format!(
+                "http://{}",
+                host(Router::new().fallback(answer).with_state(aws.clone()))
+            ),
+            ..aws
+        }
     }
 
     pub fn behaviour(&self) -> MutexGuard<'_, Behaviour> {
@@ -96,23 +115,33 @@ impl Aws {
             ("authorization", signature),
             ("x-amz-date", "20270101T000000Z"),
         ];
-        self.direct.raw("POST", "/", &headers, body.to_string().as_bytes())
+        self.direct
+            .raw("POST", "/", &headers, body.to_string().as_bytes())
     }
 
     /// Calls the DynamoDB server with no fault and no count.
     pub fn dynamodb(&self, operation: &str, body: Value) -> Value {
-        self.forward(&format!("DynamoDB_20120810.{operation}"), &body).ok()
+        self.forward(&format!("DynamoDB_20120810.{operation}"), &body)
+            .ok()
     }
 
     /// Every record of the table's stream so far.
     pub fn stream(&self) -> Vec<Value> {
-        let streams =
-            |operation: &str, body| self.forward(&format!("DynamoDBStreams_20120810.{operation}"), &body).ok();
+        let streams = |operation: &str, body| {
+            self.forward(&format!("DynamoDBStreams_20120810.{operation}"), &body)
+                .ok()
+        };
         let arn = self.dynamodb("DescribeTable", json!({"TableName": "purchases"}))["Table"]["LatestStreamArn"].clone();
         let shard =
-            streams("DescribeStream", json!({"StreamArn": arn}))["StreamDescription"]["Shards"][0]["ShardId"].clone();
-        let start = json!({"StreamArn": arn, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON"});
-        let (mut iterator, mut records) = (streams("GetShardIterator", start)["ShardIterator"].clone(), Vec::new());
+            streams("DescribeStream", json!({"StreamArn": arn}))["StreamDescription"]["Shards"][0]
+                ["ShardId"]
+                .clone();
+        let start =
+            json!({"StreamArn": arn, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON"});
+        let (mut iterator, mut records) = (
+            streams("GetShardIterator", start)["ShardIterator"].clone(),
+            Vec::new(),
+        );
         loop {
             let page = streams("GetRecords", json!({"ShardIterator": iterator}));
             match page["Records"].as_array().unwrap().as_slice() {
@@ -126,9 +155,17 @@ impl Aws {
     async fn proxy(&self, target: String, mut request: Value) -> (Answer, f64) {
         let (fault, hang, hang_after) = {
             let mut behaviour = self.behaviour();
-            let fault = behaviour.is_struck().then(|| (behaviour.roll() * 4.0) as u8);
+            let fault = behaviour
+                .is_struck()
+                .then(|| (behaviour.roll() * 4.0) as u8);
             behaviour.faults_made += usize::from(fault.is_some());
-            (fault, behaviour.hang, behaviour.hang_after.is_some_and(|operation| target.ends_with(operation)))
+            (
+                fault,
+                behaviour.hang,
+                behaviour
+                    .hang_after
+                    .is_some_and(|operation| target.ends_with(operation)),
+            )
         };
         if hang {
             std::future::pending::<()>().await;
@@ -137,8 +174,12 @@ impl Aws {
             request["ReturnConsumedCapacity"] = json!("TOTAL");
         }
         // Under load DynamoDB answers 200 and hands part of a batch back.
-        let batch = request.pointer_mut("/RequestItems/purchases").and_then(Value::as_array_mut);
-        let unprocessed = batch.filter(|batch| batch.len() > 1 && self.behaviour().is_struck()).and_then(Vec::pop);
+        let batch = request
+            .pointer_mut("/RequestItems/purchases")
+            .and_then(Value::as_array_mut);
+        let unprocessed = batch
+            .filter(|batch| batch.len() > 1 && self.behaviour().is_struck())
+            .and_then(Vec::pop);
         let aws = self.clone();
         let land = move |delay| {
             tokio::task::spawn_blocking(move || {
@@ -162,12 +203,18 @@ impl Aws {
             reply.body["UnprocessedItems"] = json!({"purchases": [item]});
         }
         let capacity = &reply.body["ConsumedCapacity"];
-        let units = capacity["CapacityUnits"].as_f64().or(capacity[0]["CapacityUnits"].as_f64()).unwrap_or(0.0);
+        let units = capacity["CapacityUnits"]
+            .as_f64()
+            .or(capacity[0]["CapacityUnits"].as_f64())
+            .unwrap_or(0.0);
         (
             if fault.is_some() {
                 error(500, "InternalServerError")
             } else {
-                (StatusCode::from_u16(reply.status).unwrap(), reply.body.to_string())
+                (
+                    StatusCode::from_u16(reply.status).unwrap(),
+                    reply.body.to_string(),
+                )
             },
             units,
         )
@@ -183,7 +230,10 @@ impl Aws {
             behaviour.events.push(entry.clone());
             json!({"EventId": "1"})
         });
-        (StatusCode::OK, json!({"Entries": results.collect::<Vec<_>>()}).to_string())
+        (
+            StatusCode::OK,
+            json!({"Entries": results.collect::<Vec<_>>()}).to_string(),
+        )
     }
 }
 
@@ -193,19 +243,39 @@ const ASSUMED: &str = "<AssumeRoleResponse><AssumeRoleResult><Credentials><Acces
 
 /// Checks Signature Version 4 as AWS would. The SDK's own requests pass through here too, which shows the check to be right.
 fn is_signed(headers: &HeaderMap, body: &[u8]) -> Option<bool> {
-    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let hex = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<String>()
+    };
     let hash = |bytes: &[u8]| hex(digest::digest(&digest::SHA256, bytes).as_ref());
     let mac = |key: Vec<u8>, text: &str| {
-        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
+        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes())
+            .as_ref()
+            .to_vec()
     };
     let header = |name: &str| headers.get(name)?.to_str().ok();
-    let field = |name| header("authorization")?.split([' ', ',']).find_map(|field| field.strip_prefix(name));
-    let ((key, scope), names) = (field("Credential=")?.split_once('/')?, field("SignedHeaders=")?);
-    let lines = names.split(';').map(|name| Some(format!("{name}:{}\n", header(name)?))).collect::<Option<String>>()?;
+    let field = |name| {
+        header("authorization")?
+            .split([' ', ','])
+            .find_map(|field| field.strip_prefix(name))
+    };
+    let ((key, scope), names) = (
+        field("Credential=")?.split_once('/')?,
+        field("SignedHeaders=")?,
+    );
+    let lines = names
+        .split(';')
+        .map(|name| Some(format!("{name}:{}\n", header(name)?)))
+        .collect::<Option<String>>()?;
     let request = hash(format!("POST\n/\n\n{lines}\n{names}\n{}", hash(body)).as_bytes());
     let signature = mac(
         scope.split('/').fold(b"AWS4dummy".to_vec(), mac),
-        &format!("AWS4-HMAC-SHA256\n{}\n{scope}\n{request}", header("x-amz-date")?),
+        &format!(
+            "AWS4-HMAC-SHA256\n{}\n{scope}\n{request}",
+            header("x-amz-date")?
+        ),
     );
     let all_signed = headers
         .keys()
@@ -223,14 +293,40 @@ async fn answer(State(aws): State<Aws>, headers: HeaderMap, body: Bytes) -> Answ
     if is_signed(&headers, &body) != Some(true) {
         return error(400, "InvalidSignatureException");
     }
-    let header = |name| headers.get(name).map_or("", |value| value.to_str().unwrap()).to_owned();
-    let (target, request) = (header("x-amz-target"), serde_json::from_slice(&body).unwrap_or(Value::Null));
-    let operation = target.rsplit('.').next().filter(|it| !it.is_empty()).unwrap_or("AssumeRole").to_owned();
+    let header = |name| {
+        headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
+            .to_owned()
+    };
+    let (target, request) = (
+        header("x-amz-target"),
+        serde_json::from_slice(&body).unwrap_or(Value::Null),
+    );
+    let operation = target
+        .rsplit('.')
+        .next()
+        .filter(|it| !it.is_empty())
+        .unwrap_or("AssumeRole")
+        .to_owned();
     let (service, (answer, units)) = match operation.as_str() {
         "AssumeRole" => ("sts", ((StatusCode::OK, ASSUMED.to_owned()), 0.0)),
         "PutEvents" => ("events", (aws.put_events(&request), 0.0)),
-        "GetParameter" => match aws.behaviour().parameters.get(request["Name"].as_str().unwrap()) {
-            Some(value) => ("ssm", ((StatusCode::OK, json!({"Parameter": {"Value": value}}).to_string()), 0.0)),
+        "GetParameter" => match aws
+            .behaviour()
+            .parameters
+            .get(request["Name"].as_str().unwrap())
+        {
+            Some(value) => (
+                "ssm",
+                (
+                    (
+                        StatusCode::OK,
+                        json!({"Parameter": {"Value": value}}).to_string(),
+                    ),
+                    0.0,
+                ),
+            ),
             None => ("ssm", (error(400, "ParameterNotFound"), 0.0)),
         },
         _ => ("dynamodb", aws.proxy(target, request.clone()).await),

@@ -39,10 +39,15 @@ impl Lambda {
     pub fn start(command: &mut Command) -> Self {
         let (events, queue) = tokio::sync::mpsc::unbounded_channel::<String>();
         let (sender, results) = mpsc::channel();
-        let (queue, handed) = (Arc::new(Mutex::new(queue)), Arc::new(Mutex::new(Instant::now())));
+        let (queue, handed) = (
+            Arc::new(Mutex::new(queue)),
+            Arc::new(Mutex::new(Instant::now())),
+        );
         let handing = handed.clone();
         let next = async move || {
-            let Some(event) = queue.lock().await.recv().await else { return std::future::pending().await };
+            let Some(event) = queue.lock().await.recv().await else {
+                return std::future::pending().await;
+            };
             *handing.lock().await = Instant::now();
             let arn = "arn:aws:lambda:us-east-1:000000000000:function:test";
             (
@@ -67,7 +72,12 @@ impl Lambda {
             ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "256"),
             ("AWS_LAMBDA_FUNCTION_VERSION", "1"),
         ]);
-        Self { spawned: Instant::now(), process: Process(command.spawn().unwrap()), events, results }
+        Self {
+            spawned: Instant::now(),
+            process: Process(command.spawn().unwrap()),
+            events,
+            results,
+        }
     }
 
     /// Hands over an event without waiting for its result.
@@ -78,9 +88,15 @@ impl Lambda {
     /// The result, how long the function had the event, and when it answered.
     pub fn timed(&self, event: &Value) -> (Value, Duration, Instant) {
         self.send(event);
-        let (body, handed, answered) =
-            self.results.recv_timeout(Duration::from_secs(60)).expect("the function did not answer");
-        (serde_json::from_str(&body).unwrap(), answered - handed, answered)
+        let (body, handed, answered) = self
+            .results
+            .recv_timeout(Duration::from_secs(60))
+            .expect("the function did not answer");
+        (
+            serde_json::from_str(&body).unwrap(),
+            answered - handed,
+            answered,
+        )
     }
 
     pub fn invoke(&self, event: &Value) -> Value {
@@ -90,12 +106,19 @@ impl Lambda {
     /// Invokes it with an API Gateway event.
     pub fn request(&self, event: &Value) -> Reply {
         let result = self.invoke(event);
-        let text = result["body"].as_str().unwrap_or_else(|| panic!("{result}"));
+        let text = result["body"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{result}"));
         let headers = result["headers"]
             .as_object()
             .unwrap()
             .iter()
-            .map(|(name, value)| (name.parse().unwrap(), value.as_str().unwrap().parse().unwrap()));
+            .map(|(name, value)| {
+                (
+                    name.parse().unwrap(),
+                    value.as_str().unwrap().parse().unwrap(),
+                )
+            });
         Reply {
             status: result["statusCode"].as_u64().unwrap() as u16,
             headers: headers.collect(),

@@ -40,7 +40,13 @@ pub fn host(router: axum::Router) -> String {
     use axum::serve::ListenerExt;
     let (listener, port) = listen();
     let router = router.layer(axum::extract::DefaultBodyLimit::disable());
-    RUNTIME.spawn(axum::serve(listener.tap_io(|stream| stream.set_nodelay(true).unwrap()), router).into_future());
+    RUNTIME.spawn(
+        axum::serve(
+            listener.tap_io(|stream| stream.set_nodelay(true).unwrap()),
+            router,
+        )
+        .into_future(),
+    );
     format!("127.0.0.1:{port}")
 }
 
@@ -52,7 +58,10 @@ pub fn eventually<T>(mut check: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = check() {
             return value;
         }
-        assert!(start.elapsed() < Duration::from_secs(60), "it did not happen within a minute");
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "it did not happen within a minute"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -61,8 +70,13 @@ pub fn eventually<T>(mut check: impl FnMut() -> Option<T>) -> T {
 pub fn in_parallel<T: Send>(threads: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
     let work = &work;
     std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..threads).map(|index| scope.spawn(move || work(index))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+        let threads: Vec<_> = (0..threads)
+            .map(|index| scope.spawn(move || work(index)))
+            .collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .collect()
     })
 }
 

@@ -16,17 +16,36 @@ impl Redis {
     /// With a certificate it speaks only TLS.
     pub fn start(tls: Option<&Certificate>) -> Self {
         let (port, mut command) = (listen().1.to_string(), Command::new("redis-server"));
-        command.args(["--bind", "127.0.0.1", "--save", ""]).stdout(Stdio::null());
+        command
+            .args(["--bind", "127.0.0.1", "--save", ""])
+            .stdout(Stdio::null());
         match tls {
             None => command.args(["--port", &port]),
-            Some(tls) => (command.args(["--port", "0", "--tls-port", &port, "--tls-auth-clients", "no"]))
-                .arg("--tls-cert-file")
-                .arg(&tls.file)
-                .arg("--tls-key-file")
-                .arg(&tls.key_file),
+            Some(tls) => (command.args([
+                "--port",
+                "0",
+                "--tls-port",
+                &port,
+                "--tls-auth-clients",
+                "no",
+            ]))
+            .arg("--tls-cert-file")
+            .arg(&tls.file)
+            .arg("--tls-key-file")
+            .arg(&tls.key_file),
         };
-        let process = Process(command.spawn().expect("redis-server is not installed: use tests/run"));
+        let process = Process(
+            command
+                .spawn()
+                .expect("redis-server is not installed: use tests/run"),
+        );
         eventually(|| TcpStream::connect(format!("127.0.0.1:{port}")).ok());
-        Self { url: format!("{}://127.0.0.1:{port}", if tls.is_some() { "rediss" } else { "redis" }), process }
+        Self {
+            url: format!(
+                "{}://127.0.0.1:{port}",
+                if tls.is_some() { "rediss" } else { "redis" }
+            ),
+            process,
+        }
     }
 }

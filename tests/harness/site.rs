@@ -53,7 +53,10 @@ pub fn binary(name: &str) -> PathBuf {
         .take(2)
         .map(|folder| folder.join(name))
         .collect::<Vec<_>>();
-    given.chain(beside).find(|path| path.is_file()).unwrap_or_else(|| panic!("{name} is not built: use tests/run"))
+    given
+        .chain(beside)
+        .find(|path| path.is_file())
+        .unwrap_or_else(|| panic!("{name} is not built: use tests/run"))
 }
 
 /// Killed when dropped.
@@ -61,13 +64,25 @@ pub struct Process(pub Child);
 
 impl Process {
     pub fn signal(&self, signal: &str) {
-        assert!(Command::new("kill").args([signal, &self.0.id().to_string()]).status().unwrap().success());
+        assert!(
+            Command::new("kill")
+                .args([signal, &self.0.id().to_string()])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     /// A field of `/proc/PID/status` that is in kB, such as `VmRSS`.
     pub fn memory_kb(&self, field: &str) -> Option<u64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).ok()?;
-        status.lines().find(|line| line.starts_with(field))?.split_whitespace().nth(1)?.parse().ok()
+        status
+            .lines()
+            .find(|line| line.starts_with(field))?
+            .split_whitespace()
+            .nth(1)?
+            .parse()
+            .ok()
     }
 }
 
@@ -96,11 +111,20 @@ impl Server {
     pub fn start(command: &mut Command) -> Self {
         let mut process = Process(command.stdout(Stdio::piped()).spawn().unwrap());
         let mut stdout = BufReader::new(process.0.stdout.take().unwrap());
-        let url = stdout
-            .by_ref()
-            .lines()
-            .find_map(|line| Some(line.ok()?.strip_prefix("Listening on ")?.split(',').next()?.to_owned()));
-        Self { api: Api::new(&url.expect("the server did not start")), process, stdout }
+        let url = stdout.by_ref().lines().find_map(|line| {
+            Some(
+                line.ok()?
+                    .strip_prefix("Listening on ")?
+                    .split(',')
+                    .next()?
+                    .to_owned(),
+            )
+        });
+        Self {
+            api: Api::new(&url.expect("the server did not start")),
+            process,
+            stdout,
+        }
     }
 }
 
@@ -138,7 +162,10 @@ pub struct Site {
 
 impl Site {
     pub fn empty() -> Self {
-        Self { folder: TempDir::new().unwrap(), env: Vec::new() }
+        Self {
+            folder: TempDir::new().unwrap(),
+            env: Vec::new(),
+        }
     }
 
     pub fn new(config: &str) -> Self {
@@ -181,20 +208,37 @@ impl Site {
     /// Nothing that it runs can reach AWS: the endpoint is on loopback even where no test listens.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder.path()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-        command.envs([("AWS_ACCESS_KEY_ID", "dummy"), ("AWS_SECRET_ACCESS_KEY", "dummy"), ("AWS_REGION", "us-east-1")]);
-        command.envs([("AWS_EC2_METADATA_DISABLED", "true"), ("AWS_ENDPOINT_URL", "http://127.0.0.1:9")]);
+        command
+            .current_dir(self.folder.path())
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
+        command.envs([
+            ("AWS_ACCESS_KEY_ID", "dummy"),
+            ("AWS_SECRET_ACCESS_KEY", "dummy"),
+            ("AWS_REGION", "us-east-1"),
+        ]);
+        command.envs([
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_ENDPOINT_URL", "http://127.0.0.1:9"),
+        ]);
         for name in ["live", "desk", "owner", "old_hook", "new_hook"] {
             command.env(name.to_uppercase(), format!("{name}-secret"));
         }
-        command
-            .envs(self.env.clone())
-            .stderr(File::options().append(true).create(true).open(self.path("log")).unwrap());
+        command.envs(self.env.clone()).stderr(
+            File::options()
+                .append(true)
+                .create(true)
+                .open(self.path("log"))
+                .unwrap(),
+        );
         command
     }
 
     pub fn serve(&self) -> Server {
-        Server::start(self.command(binary("grantonce")).args(["serve", "--listen", "127.0.0.1:0"]))
+        Server::start(
+            self.command(binary("grantonce"))
+                .args(["serve", "--listen", "127.0.0.1:0"]),
+        )
     }
 
     pub fn run(&self, arguments: &[&str]) -> Ran {
@@ -211,6 +255,10 @@ impl Site {
             .output()
             .unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { success: output.status.success(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Ran {
+            success: output.status.success(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }

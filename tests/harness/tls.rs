@@ -18,12 +18,21 @@ pub struct Certificate {
 
 impl Certificate {
     pub fn generate() -> Self {
-        let (made, folder) =
-            (rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap(), TempDir::new().unwrap());
-        let (file, key_file) = (folder.path().join("cert.pem"), folder.path().join("key.pem"));
+        let (made, folder) = (
+            rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap(),
+            TempDir::new().unwrap(),
+        );
+        let (file, key_file) = (
+            folder.path().join("cert.pem"),
+            folder.path().join("key.pem"),
+        );
         std::fs::write(&file, made.cert.pem()).unwrap();
         std::fs::write(&key_file, made.signing_key.serialize_pem()).unwrap();
-        Self { file, key_file, _folder: folder }
+        Self {
+            file,
+            key_file,
+            _folder: folder,
+        }
     }
 
     /// Puts TLS in front of a port, and returns the HTTPS URL.
@@ -33,15 +42,20 @@ impl Certificate {
             PrivateKeyDer::from_pem_file(&self.key_file).unwrap(),
         );
         #[expect(deprecated, reason = "ring is the only provider in this build")]
-        let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
-        let (acceptor, (listener, front)) = (tokio_rustls::TlsAcceptor::from(Arc::new(config)), listen());
+        let config = rustls::ServerConfig::builder()
+            .with_no_client_auth()
+            .with_single_cert(chain, key)
+            .unwrap();
+        let (acceptor, (listener, front)) =
+            (tokio_rustls::TlsAcceptor::from(Arc::new(config)), listen());
         RUNTIME.spawn(async move {
             while let Ok((outer, _)) = listener.accept().await {
                 let acceptor = acceptor.clone();
                 tokio::spawn(async move {
                     let mut inner = TcpStream::connect(("127.0.0.1", port)).await?;
                     outer.set_nodelay(true).and(inner.set_nodelay(true))?;
-                    tokio::io::copy_bidirectional(&mut acceptor.accept(outer).await?, &mut inner).await
+                    tokio::io::copy_bidirectional(&mut acceptor.accept(outer).await?, &mut inner)
+                        .await
                 });
             }
         });

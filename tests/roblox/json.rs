@@ -9,12 +9,15 @@ pub fn encode(value: &Value, depth: usize) -> Result<Json> {
         _ if depth > 100 => return Err(Error::runtime("tables cannot be cyclic")),
         Value::Boolean(flag) => json!(flag),
         Value::Integer(number) => json!(number),
-        Value::Number(number) if !number.is_finite() => json!({"m": null, "t": "numeric", "v": "nan"}),
+        Value::Number(number) if !number.is_finite() => {
+            json!({"m": null, "t": "numeric", "v": "nan"})
+        }
         Value::Number(number) => json!(number),
         Value::String(text) => json!(*text.to_str()?),
-        Value::Table(table) if table.raw_len() > 0 || table.is_empty() => {
-            table.sequence_values().map(|item| encode(&item?, depth + 1)).collect::<Result<_>>()?
-        }
+        Value::Table(table) if table.raw_len() > 0 || table.is_empty() => table
+            .sequence_values()
+            .map(|item| encode(&item?, depth + 1))
+            .collect::<Result<_>>()?,
         Value::Table(table) => {
             let fields = table
                 .pairs::<String, Value>()
@@ -33,10 +36,17 @@ pub fn decode(lua: &Lua, json: &Json) -> Result<Value> {
         Json::Number(number) => Value::Number(number.as_f64().unwrap()),
         Json::String(text) => Value::String(lua.create_string(text)?),
         Json::Array(items) => Value::Table(
-            lua.create_sequence_from(items.iter().map(|item| decode(lua, item)).collect::<Result<Vec<_>>>()?)?,
+            lua.create_sequence_from(
+                items
+                    .iter()
+                    .map(|item| decode(lua, item))
+                    .collect::<Result<Vec<_>>>()?,
+            )?,
         ),
         Json::Object(fields) => {
-            let fields = fields.iter().map(|(key, value)| Ok((key.as_str(), decode(lua, value)?)));
+            let fields = fields
+                .iter()
+                .map(|(key, value)| Ok((key.as_str(), decode(lua, value)?)));
             Value::Table(lua.create_table_from(fields.collect::<Result<Vec<_>>>()?)?)
         }
     })

@@ -23,14 +23,23 @@ impl Vm {
         let client = move |lua: &Lua, (path, globals): (String, Table)| {
             let compile = || {
                 let mut source = read(&format!("clients/roblox/{path}.luau"));
-                if let Some((_, from, to)) = patch.filter(|(module, ..)| path == format!("src/{module}")) {
+                if let Some((_, from, to)) =
+                    patch.filter(|(module, ..)| path == format!("src/{module}"))
+                {
                     assert!(source.contains(from), "{path} no longer has `{from}`");
                     source = source.replacen(from, to, 1);
                 }
                 Compiler::new().compile(source).unwrap()
             };
-            let bytecode = compiled.borrow_mut().entry(path.clone()).or_insert_with(compile).clone();
-            lua.load(&bytecode[..]).set_name(format!("={path}")).set_environment(globals).call::<Value>(())
+            let bytecode = compiled
+                .borrow_mut()
+                .entry(path.clone())
+                .or_insert_with(compile)
+                .clone();
+            lua.load(&bytecode[..])
+                .set_name(format!("={path}"))
+                .set_environment(globals)
+                .call::<Value>(())
         };
         let require = |lua: &Lua, name: String| {
             if lua.named_registry_value::<Value>(&name)?.is_nil() {
@@ -43,8 +52,9 @@ impl Vm {
             lua.named_registry_value::<Value>(&name)
         };
         let encode = |_: &Lua, value: Value| Ok(json::encode(&value, 0)?.to_string());
-        let decode =
-            |lua: &Lua, text: String| json::decode(lua, &serde_json::from_str(&text).map_err(Error::external)?);
+        let decode = |lua: &Lua, text: String| {
+            json::decode(lua, &serde_json::from_str(&text).map_err(Error::external)?)
+        };
         let read = |_: &Lua, path: String| Ok(read(&path));
         let host = [
             ("read", lua.create_function(read)),
@@ -53,21 +63,36 @@ impl Vm {
             ("decode", lua.create_function(decode)),
         ];
         lua.globals()
-            .set("host", lua.create_table_from(host.map(|(name, function)| (name, function.unwrap()))).unwrap())
+            .set(
+                "host",
+                lua.create_table_from(host.map(|(name, function)| (name, function.unwrap())))
+                    .unwrap(),
+            )
             .unwrap();
-        lua.globals().set("require", lua.create_function(require).unwrap()).unwrap();
+        lua.globals()
+            .set("require", lua.create_function(require).unwrap())
+            .unwrap();
         Self(lua)
     }
 
     pub fn with_service(self, storage: &str) -> Self {
         let games = &CONFIG[CONFIG.find("[games.obby]").unwrap()..];
         let config = CONFIG.replace("sqlite:acme.db", storage)
-            + &games.replace("obby", "obby-test").replace("111", "1").replace("222", "2");
+            + &games
+                .replace("obby", "obby-test")
+                .replace("111", "1")
+                .replace("222", "2");
         let site = Site::new(&config);
         let service: Rc<RefCell<(Server, Site)>> = Rc::new(RefCell::new((site.serve(), site)));
         let (lua, [a, b, c, d]) = (&self.0, std::array::from_fn(|_| service.clone()));
 
-        let http = move |_: &Lua, (method, path, authorization, body): (String, String, String, Option<String>)| {
+        let http = move |_: &Lua,
+                         (method, path, authorization, body): (
+            String,
+            String,
+            String,
+            Option<String>,
+        )| {
             let reply = a.borrow().0.raw(
                 &method,
                 &path,
@@ -77,12 +102,26 @@ impl Vm {
             Ok((reply.status, reply.body.to_string()))
         };
         let command = move |_: &Lua, arguments: Vec<String>| {
-            Ok(b.borrow().1.run(&arguments.iter().map(String::as_str).collect::<Vec<_>>()).ok())
+            Ok(b.borrow()
+                .1
+                .run(&arguments.iter().map(String::as_str).collect::<Vec<_>>())
+                .ok())
         };
-        let sql = move |_: &Lua, sql: String| c.borrow().1.sqlite().execute_batch(&sql).map_err(Error::external);
+        let sql = move |_: &Lua, sql: String| {
+            c.borrow()
+                .1
+                .sqlite()
+                .execute_batch(&sql)
+                .map_err(Error::external)
+        };
         let move_to = move |_: &Lua, store: String| {
-            let site = if store == "dynamodb" { Site::on_dynamodb(&config, &Aws::start()) } else { Site::new(&config) };
-            site.run_with(&["import"], &d.borrow().1.run(&["export"]).ok()).ok();
+            let site = if store == "dynamodb" {
+                Site::on_dynamodb(&config, &Aws::start())
+            } else {
+                Site::new(&config)
+            };
+            site.run_with(&["import"], &d.borrow().1.run(&["export"]).ok())
+                .ok();
             *d.borrow_mut() = (site.serve(), site);
             Ok(())
         };
@@ -93,13 +132,19 @@ impl Vm {
             lua.create_function(sql),
             lua.create_function(move_to),
         ];
-        for (name, function) in ["http", "command", "sql", "moveTo"].into_iter().zip(functions) {
+        for (name, function) in ["http", "command", "sql", "moveTo"]
+            .into_iter()
+            .zip(functions)
+        {
             host.set(name, function.unwrap()).unwrap();
         }
         self
     }
 
     pub fn require<T: FromLua>(&self, name: &str) -> mlua::Result<T> {
-        self.0.globals().get::<mlua::Function>("require")?.call(name)
+        self.0
+            .globals()
+            .get::<mlua::Function>("require")?
+            .call(name)
     }
 }

@@ -5,9 +5,25 @@ use grantonce_tests::*;
 fn support_can_do_its_work_in_a_browser() {
     let site = Site::new(CONFIG);
     let server = site.serve();
-    crate::webhooks::notify(&server, "n", "TransactionRefunded", json!({"UserId": 9, "TransactionId": "<b>late</b>"}));
+    crate::webhooks::notify(
+        &server,
+        "n",
+        "TransactionRefunded",
+        json!({"UserId": 9, "TransactionId": "<b>late</b>"}),
+    );
     let mut node = std::process::Command::new("node");
-    let output = node.arg(root().join("tests/console/browser.js")).arg(&server.url).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    assert_eq!([server.coins(156), server.coins(1), server.coins(2)], [1_100, 100, 1_000]);
+    let output = node
+        .arg(root().join("tests/console/browser.js"))
+        .arg(&server.url)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    assert_eq!(
+        [server.coins(156), server.coins(1), server.coins(2)],
+        [1_100, 100, 1_000]
+    );
 }

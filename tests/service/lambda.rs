@@ -58,7 +58,15 @@ fn the_function_grants_once_from_every_kind_of_event_a_named_stage_included() {
     }
     let mut page = rest_event("GET", "/v1/games/obby/players/7/entries", &Value::Null);
     page["multiValueQueryStringParameters"] = json!({"after": ["6"], "limit": ["1"]});
-    for event in [page, http_event("live", "GET", "/v1/games/obby/players/7/entries?after=6&limit=1", &Value::Null)] {
+    for event in [
+        page,
+        http_event(
+            "live",
+            "GET",
+            "/v1/games/obby/players/7/entries?after=6&limit=1",
+            &Value::Null,
+        ),
+    ] {
         assert_eq!(
             lambda.request(&event).ok()["entries"]
                 .as_array()
@@ -71,7 +79,10 @@ fn the_function_grants_once_from_every_kind_of_event_a_named_stage_included() {
     }
     assert_eq!(site.serve().coins(7), 800);
     assert!(site.read("log").contains(r#""request_id":"invocation-1""#));
-    let console = lambda.request(&on_stage("prod", http_event("", "GET", "/console", &Value::Null)));
+    let console = lambda.request(&on_stage(
+        "prod",
+        http_event("", "GET", "/console", &Value::Null),
+    ));
     assert!(console.status == 200 && console.headers.contains_key("content-security-policy"));
 }
 
@@ -82,12 +93,23 @@ fn a_bad_event_does_not_kill_the_function() {
     let mut event = http_event("live", "POST", RECEIPTS, &receipt(7, "a"));
     event["isBase64Encoded"] = json!(true);
     assert_eq!(lambda.request(&event).brief(), "400 invalid");
-    assert_eq!(lambda.request(&http_event("live", "GET", "/\u{0}<>", &Value::Null)).status, 404);
-    assert!(lambda.invoke(&json!({"not": "an event"}))["errorMessage"].is_string());
-    let overflow =
-        json!({"once": "a", "effects": [{"add": "coins", "amount": i64::MAX}, {"add": "coins", "amount": 1}]});
     assert_eq!(
-        lambda.request(&http_event("desk", "POST", "/v1/games/obby/players/7/ops", &overflow)).brief(),
+        lambda
+            .request(&http_event("live", "GET", "/\u{0}<>", &Value::Null))
+            .status,
+        404
+    );
+    assert!(lambda.invoke(&json!({"not": "an event"}))["errorMessage"].is_string());
+    let overflow = json!({"once": "a", "effects": [{"add": "coins", "amount": i64::MAX}, {"add": "coins", "amount": 1}]});
+    assert_eq!(
+        lambda
+            .request(&http_event(
+                "desk",
+                "POST",
+                "/v1/games/obby/players/7/ops",
+                &overflow
+            ))
+            .brief(),
         "422 refused"
     );
     event["isBase64Encoded"] = json!(false);
@@ -98,7 +120,15 @@ fn a_bad_event_does_not_kill_the_function() {
 fn the_function_refuses_to_start_on_storage_that_would_lose_purchases() {
     for storage in ["sqlite:acme.db", "memory:"] {
         let site = Site::new(&CONFIG.replace("sqlite:acme.db", storage));
-        assert!(!site.lambda("grantonce-webhook").process.0.wait().unwrap().success());
+        assert!(
+            !site
+                .lambda("grantonce-webhook")
+                .process
+                .0
+                .wait()
+                .unwrap()
+                .success()
+        );
         assert!(site.read("log").contains("would lose purchases"));
     }
 }
@@ -107,62 +137,106 @@ fn the_function_refuses_to_start_on_storage_that_would_lose_purchases() {
 fn the_function_reaches_dynamodb_over_https_with_ssl_cert_file() {
     let (aws, certificate) = (Aws::start(), Certificate::generate());
     let mut site = Site::on_dynamodb(CONFIG, &aws);
-    site.env.push(("AWS_ENDPOINT_URL", certificate.in_front_of(aws.dynamodb_port)));
+    site.env.push((
+        "AWS_ENDPOINT_URL",
+        certificate.in_front_of(aws.dynamodb_port),
+    ));
     let event = http_event("live", "POST", RECEIPTS, &receipt(7, "a"));
-    assert_eq!(site.lambda("grantonce-webhook").request(&event).brief(), "503 unavailable");
-    site.env.push(("SSL_CERT_FILE", certificate.file.display().to_string()));
-    assert_eq!(site.lambda("grantonce-webhook").request(&event).brief(), "200 applied");
+    assert_eq!(
+        site.lambda("grantonce-webhook").request(&event).brief(),
+        "503 unavailable"
+    );
+    site.env
+        .push(("SSL_CERT_FILE", certificate.file.display().to_string()));
+    assert_eq!(
+        site.lambda("grantonce-webhook").request(&event).brief(),
+        "200 applied"
+    );
 }
 
 /// Every string under a key of this name, anywhere below.
 fn strings_under(yaml: &yaml_rust2::Yaml, wanted: &str, inside: bool) -> BTreeSet<String> {
     use yaml_rust2::Yaml;
     match yaml {
-        Yaml::Hash(fields) => {
-            fields.iter().flat_map(|(key, value)| strings_under(value, wanted, key.as_str() == Some(wanted))).collect()
-        }
-        Yaml::Array(items) => items.iter().flat_map(|item| strings_under(item, wanted, inside)).collect(),
+        Yaml::Hash(fields) => fields
+            .iter()
+            .flat_map(|(key, value)| strings_under(value, wanted, key.as_str() == Some(wanted)))
+            .collect(),
+        Yaml::Array(items) => items
+            .iter()
+            .flat_map(|item| strings_under(item, wanted, inside))
+            .collect(),
         Yaml::String(text) if inside => [text.clone()].into(),
         _ => BTreeSet::new(),
     }
 }
 
 #[test]
-fn iam_allows_exactly_the_calls_that_each_function_makes_and_alarms_watch_the_metrics_that_they_print() {
+fn iam_allows_exactly_the_calls_that_each_function_makes_and_alarms_watch_the_metrics_that_they_print()
+ {
     let template = std::fs::read_to_string(root().join("infra/template.yaml")).unwrap();
     let resources = &yaml_rust2::YamlLoader::load_from_str(&template).unwrap()[0]["Resources"];
     let aws = Aws::start();
-    aws.behaviour()
-        .parameters
-        .extend([("/owner".into(), "owner-secret".into()), ("/hook".into(), "whsec_AAAA".into())]);
-    let config = CONFIG
-        .replace("env:OWNER", "ssm:/owner")
-        .replace("webhook_secrets", "role = \"arn:aws:iam::000000000000:role/x\"\nwebhook_secrets")
-        + "[games.obby.events]\neventbridge = \"default\"\nwebhook = { url = \"http://127.0.0.1:9\", secret = \"ssm:/hook\" }";
+    aws.behaviour().parameters.extend([
+        ("/owner".into(), "owner-secret".into()),
+        ("/hook".into(), "whsec_AAAA".into()),
+    ]);
+    let config = CONFIG.replace("env:OWNER", "ssm:/owner").replace(
+        "webhook_secrets",
+        "role = \"arn:aws:iam::000000000000:role/x\"\nwebhook_secrets",
+    ) + "[games.obby.events]\neventbridge = \"default\"\nwebhook = { url = \"http://127.0.0.1:9\", secret = \"ssm:/hook\" }";
     let site = Site::on_dynamodb(&config, &aws);
-    let made = || aws.take_calls().into_iter().map(|call| call.action).collect::<BTreeSet<_>>();
+    let made = || {
+        aws.take_calls()
+            .into_iter()
+            .map(|call| call.action)
+            .collect::<BTreeSet<_>>()
+    };
 
     let api = site.lambda("grantonce-webhook");
     let call = |method, path: &str, body: Value| {
-        api.request(&http_event("owner", method, &format!("/v1/games/obby{path}"), &body))
+        api.request(&http_event(
+            "owner",
+            method,
+            &format!("/v1/games/obby{path}"),
+            &body,
+        ))
     };
     (0..6).for_each(|id| drop(call("POST", "/receipts", receipt(7, id)).ok()));
     call("POST", "/receipts", receipt(8, "a")).ok();
-    call("PUT", "/players/7/gifts/1", json!({"to": 8, "product": 999})).ok();
+    call(
+        "PUT",
+        "/players/7/gifts/1",
+        json!({"to": 8, "product": 999}),
+    )
+    .ok();
     call(
         "POST",
         "/delivery",
         json!({"players": [{"player": 7, "saved": {"cursor": {"seq": 0}, "owed": [{"seq": 1}]}}]}),
     )
     .ok();
-    call("POST", "/sessions/open", json!({"players": [{"player": 7, "holder": "a"}]})).ok();
+    call(
+        "POST",
+        "/sessions/open",
+        json!({"players": [{"player": 7, "holder": "a"}]}),
+    )
+    .ok();
     for path in ["/players/7/history", "/players/7/once/a", "/webhooks"] {
         call("GET", path, Value::Null).ok();
     }
     call("DELETE", "/players/7", Value::Null).ok();
-    let body = crate::webhooks::notification("n", "RightToErasureRequest", json!({"UserId": 9, "GameIds": [222]}));
+    let body = crate::webhooks::notification(
+        "n",
+        "RightToErasureRequest",
+        json!({"UserId": 9, "GameIds": [222]}),
+    );
     let mut webhook = http_event("", "POST", "/v1/studios/acme/webhooks/roblox", &body);
-    webhook["headers"]["roblox-signature"] = json!(crate::webhooks::sign("new_hook-secret", 0, &body.to_string()));
+    webhook["headers"]["roblox-signature"] = json!(crate::webhooks::sign(
+        "new_hook-secret",
+        0,
+        &body.to_string()
+    ));
     // With the record unreadable the erasure is kept, which leaves the relay's chores something to do.
     let key = json!({"pk": {"S": "obby/9"}, "sk": {"S": "record"}});
     aws.dynamodb("PutItem", json!({"TableName": "purchases", "Item": key}));
@@ -171,28 +245,41 @@ fn iam_allows_exactly_the_calls_that_each_function_makes_and_alarms_watch_the_me
     aws.dynamodb("DeleteItem", json!({"TableName": "purchases", "Key": key}));
     assert_eq!(
         made(),
-        strings_under(&resources["ApiRole"]["Properties"]["Policies"], "Action", false)
-            .into_iter()
-            .filter(|it| !it.starts_with("logs:"))
-            .collect()
+        strings_under(
+            &resources["ApiRole"]["Properties"]["Policies"],
+            "Action",
+            false
+        )
+        .into_iter()
+        .filter(|it| !it.starts_with("logs:"))
+        .collect()
     );
     let mut metrics = site.read("metrics");
 
     let relay = site.lambda("grantonce-relay");
     relay.invoke(&json!({"Records": aws.stream()}));
-    assert_eq!(relay.invoke(&json!({"detail-type": "Scheduled Event"})), true);
+    assert_eq!(
+        relay.invoke(&json!({"detail-type": "Scheduled Event"})),
+        true
+    );
     // Lambda itself makes these with the relay's role, to log, to read the stream and to report a batch given up.
     let lambdas = |action: &String| {
         action.starts_with("logs:")
             || action.starts_with("sqs:")
-            || ["Stream", "Records", "Shard"].iter().any(|part| action.contains(part))
+            || ["Stream", "Records", "Shard"]
+                .iter()
+                .any(|part| action.contains(part))
     };
     assert_eq!(
         made(),
-        strings_under(&resources["RelayRole"]["Properties"]["Policies"], "Action", false)
-            .into_iter()
-            .filter(|it| !lambdas(it))
-            .collect()
+        strings_under(
+            &resources["RelayRole"]["Properties"]["Policies"],
+            "Action",
+            false
+        )
+        .into_iter()
+        .filter(|it| !lambdas(it))
+        .collect()
     );
     metrics += &site.read("metrics");
 
@@ -200,7 +287,11 @@ fn iam_allows_exactly_the_calls_that_each_function_makes_and_alarms_watch_the_me
         let line: Value = serde_json::from_str(line).unwrap();
         let directive = &line["_aws"]["CloudWatchMetrics"][0];
         let name = directive["Metrics"][0]["Name"].as_str().unwrap();
-        assert!(line[name].is_u64() && directive["Dimensions"] == json!([["Function"]]) && line["Function"] == "test");
+        assert!(
+            line[name].is_u64()
+                && directive["Dimensions"] == json!([["Function"]])
+                && line["Function"] == "test"
+        );
         name.to_owned()
     });
     let ours = resources
@@ -210,6 +301,7 @@ fn iam_allows_exactly_the_calls_that_each_function_makes_and_alarms_watch_the_me
         .filter(|resource| resource["Properties"]["Namespace"].as_str() == Some("grantonce"));
     assert_eq!(
         printed.collect::<BTreeSet<_>>(),
-        ours.flat_map(|alarm| strings_under(alarm, "MetricName", false)).collect()
+        ours.flat_map(|alarm| strings_under(alarm, "MetricName", false))
+            .collect()
     );
 }

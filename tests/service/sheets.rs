@@ -4,7 +4,10 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Value, String> {
     let rows = sheet::read(bytes.as_ref(), "b", &["vip".into()]).map_err(|error| error.message)?;
-    Ok(rows.iter().map(|row| json!([row.player, row.wanted.product, row.wanted.args])).collect())
+    Ok(rows
+        .iter()
+        .map(|row| json!([row.player, row.wanted.product, row.wanted.args]))
+        .collect())
 }
 
 fn grant(site: &Site, sheet: &str, more: &[&str]) -> Ran {
@@ -27,7 +30,12 @@ fn a_sheet_reads_the_same_however_it_was_saved() {
         assert_eq!(read(sheet), expected, "{sheet:?}");
     }
     assert_eq!(
-        read(format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
+        read(
+            format!("\u{feff}{clean}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect::<Vec<_>>()
+        ),
         expected
     );
     assert_eq!(
@@ -54,13 +62,27 @@ fn what_is_rounded_or_ambiguous_is_refused_by_its_line() {
         ("7,vip, \"1", "space before it"),
         ("\"1,000,00\",vip", "not a user id"),
     ] {
-        let error = read(format!("player,product,amount\r\n1,vip,\"'two\r\nlines\"\r\n\r\n{row}\r\n")).unwrap_err();
-        assert!(error.starts_with("line 5: ") && error.contains(cause), "{row}: {error}");
+        let error = read(format!(
+            "player,product,amount\r\n1,vip,\"'two\r\nlines\"\r\n\r\n{row}\r\n"
+        ))
+        .unwrap_err();
+        assert!(
+            error.starts_with("line 5: ") && error.contains(cause),
+            "{row}: {error}"
+        );
     }
     for cell in ["$15", "#DIV/0!", "１５"] {
-        assert!(read(format!("player,product,level\n7,vip,{cell}")).unwrap_err().contains("not a plain number"));
+        assert!(
+            read(format!("player,product,level\n7,vip,{cell}"))
+                .unwrap_err()
+                .contains("not a plain number")
+        );
     }
-    assert!(read(b"player,product\n7,caf\xe9").unwrap_err().contains("line 2 is not UTF-8"));
+    assert!(
+        read(b"player,product\n7,caf\xe9")
+            .unwrap_err()
+            .contains("line 2 is not UTF-8")
+    );
     for (sheet, cause) in [
         ("user,item\n7,vip", "headings"),
         ("player,product,Player\n7,vip,8", "two columns"),
@@ -101,22 +123,37 @@ fn the_whole_sheet_is_checked_first_and_running_it_again_grants_nothing_twice() 
             .contains("line 3: no grant is registered for product 54321")
     );
     let sheet = "player,product,why\n7,12345,a\n8,12345,a\n7,12345,b";
-    assert!(grant(&site, sheet, &["--dry-run"]).ok().contains("Would grant 3 of 3"));
+    assert!(
+        grant(&site, sheet, &["--dry-run"])
+            .ok()
+            .contains("Would grant 3 of 3")
+    );
     assert_eq!(server.coins(7), 0);
     assert!(grant(&site, sheet, &[]).ok().contains("Granted 3 of 3"));
     assert!(
-        grant(&site, "player,product,why\n7,12345,b\n9,12345,a\n8,12345,a\n7,12345,a", &[])
-            .ok()
-            .contains("Granted 1 of 4 rows; 3 were granted before")
+        grant(
+            &site,
+            "player,product,why\n7,12345,b\n9,12345,a\n8,12345,a\n7,12345,a",
+            &[]
+        )
+        .ok()
+        .contains("Granted 1 of 4 rows; 3 were granted before")
     );
     assert!(
         grant(&site, "player,product,why\n6,12345,a\n8,12345,edited", &[])
             .failed()
             .contains("line 3: this batch has already")
     );
-    assert_eq!([6, 7, 8, 9].map(|player| server.coins(player)), [0, 200, 100, 100]);
+    assert_eq!(
+        [6, 7, 8, 9].map(|player| server.coins(player)),
+        [0, 200, 100, 100]
+    );
     server.op(7, json!({"once": "owned", "product": "vip"}));
-    assert!(grant(&site, "player,product\n7,vip\n6,vip", &[]).failed().contains("already unlocked"));
+    assert!(
+        grant(&site, "player,product\n7,vip\n6,vip", &[])
+            .failed()
+            .contains("already unlocked")
+    );
     assert_eq!(server.coins(6), 1_000);
 }
 
@@ -124,15 +161,23 @@ fn the_whole_sheet_is_checked_first_and_running_it_again_grants_nothing_twice() 
 fn a_sheet_that_was_killed_part_way_can_be_run_again() {
     let site = Site::new(CONFIG);
     let server = site.serve();
-    let sheet = (0..3_000).fold("player,product".to_owned(), |sheet, player| sheet + &format!("\n{player},12345"));
+    let sheet = (0..3_000).fold("player,product".to_owned(), |sheet, player| {
+        sheet + &format!("\n{player},12345")
+    });
     site.write("sheet.csv", &sheet);
     let first = Process(
-        site.command(binary("grantonce")).args(["grant", "--csv", "sheet.csv", "--batch", "outage"]).spawn().unwrap(),
+        site.command(binary("grantonce"))
+            .args(["grant", "--csv", "sheet.csv", "--batch", "outage"])
+            .spawn()
+            .unwrap(),
     );
     eventually(|| (server.coins(0) > 0).then_some(()));
     drop(first);
     let second = grant(&site, &sheet, &["--json"]).json();
     assert!(second["replayed"].as_u64() > Some(0) && second["failed"] == 0);
     let exact = "SELECT count(*) FROM records WHERE CAST(bytes AS TEXT) ->> '$.data.coins' = 100";
-    assert_eq!(site.sqlite().query_row(exact, [], |row| row.get(0)), Ok(3_000));
+    assert_eq!(
+        site.sqlite().query_row(exact, [], |row| row.get(0)),
+        Ok(3_000)
+    );
 }

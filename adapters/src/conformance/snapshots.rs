@@ -23,16 +23,30 @@ fn version(epoch: u64, count: u64) -> Version {
 async fn an_earlier_version_never_replaces_a_later_one(snapshots: &dyn Snapshots) {
     let key = fresh_key();
     assert_eq!(snapshots.get(&key).await, Ok(None));
-    for (epoch, count, expected) in
-        [(9, 9, Put::Kept), (9, 10, Put::Kept), (9, 9, Put::Superseded), (10, 1, Put::Kept), (9, 99, Put::Superseded)]
-    {
+    for (epoch, count, expected) in [
+        (9, 9, Put::Kept),
+        (9, 10, Put::Kept),
+        (9, 9, Put::Superseded),
+        (10, 1, Put::Kept),
+        (9, 99, Put::Superseded),
+    ] {
         assert_eq!(
-            snapshots.put(&key, version(epoch, count), &[epoch as u8, count as u8, 255], LIFE).await,
+            snapshots
+                .put(
+                    &key,
+                    version(epoch, count),
+                    &[epoch as u8, count as u8, 255],
+                    LIFE
+                )
+                .await,
             Ok(expected)
         );
     }
     assert_eq!(snapshots.get(&key).await, Ok(Some(vec![10, 1, 255])));
-    assert_eq!(snapshots.put(&key, version(11, 0), &[], LIFE).await, Ok(Put::Kept));
+    assert_eq!(
+        snapshots.put(&key, version(11, 0), &[], LIFE).await,
+        Ok(Put::Kept)
+    );
     assert_eq!(snapshots.get(&key).await, Ok(Some(Vec::new())));
 }
 
@@ -40,7 +54,12 @@ async fn the_latest_of_racing_puts_stays(snapshots: &Arc<dyn Snapshots>) {
     let key = fresh_key();
     let puts = (0..32u8).map(|index| {
         let (snapshots, key, count) = (snapshots.clone(), key.clone(), index.wrapping_mul(13) % 32);
-        tokio::spawn(async move { snapshots.put(&key, version(1, count.into()), &[count], LIFE).await.unwrap() })
+        tokio::spawn(async move {
+            snapshots
+                .put(&key, version(1, count.into()), &[count], LIFE)
+                .await
+                .unwrap()
+        })
     });
     try_join_all(puts).await.unwrap();
     assert_eq!(snapshots.get(&key).await, Ok(Some(vec![31])));
@@ -50,19 +69,35 @@ async fn a_nudge_is_heard_once(snapshots: &dyn Snapshots) {
     let key = fresh_key();
     snapshots.nudge(&key).await.unwrap();
     assert_eq!(snapshots.get(&key).await, Ok(None));
-    assert_eq!(snapshots.put(&key, version(1, 1), b"a", LIFE).await, Ok(Put::Nudged));
-    assert_eq!(snapshots.put(&key, version(1, 2), b"b", LIFE).await, Ok(Put::Kept));
+    assert_eq!(
+        snapshots.put(&key, version(1, 1), b"a", LIFE).await,
+        Ok(Put::Nudged)
+    );
+    assert_eq!(
+        snapshots.put(&key, version(1, 2), b"b", LIFE).await,
+        Ok(Put::Kept)
+    );
 }
 
 async fn a_snapshot_expires(snapshots: &dyn Snapshots) {
     let key = fresh_key();
-    assert_eq!(snapshots.put(&key, version(5, 5), b"brief", Duration::from_millis(20)).await, Ok(Put::Kept));
+    assert_eq!(
+        snapshots
+            .put(&key, version(5, 5), b"brief", Duration::from_millis(20))
+            .await,
+        Ok(Put::Kept)
+    );
     tokio::time::sleep(Duration::from_millis(60)).await;
     assert_eq!(snapshots.get(&key).await, Ok(None));
 }
 
 async fn an_oversized_snapshot_is_turned_away(snapshots: &dyn Snapshots) {
     let key = fresh_key();
-    assert_eq!(snapshots.put(&key, version(1, 1), &vec![0; 2 << 20], LIFE).await, Ok(Put::TooLarge));
+    assert_eq!(
+        snapshots
+            .put(&key, version(1, 1), &vec![0; 2 << 20], LIFE)
+            .await,
+        Ok(Put::TooLarge)
+    );
     assert_eq!(snapshots.get(&key).await, Ok(None));
 }

@@ -18,13 +18,28 @@ pub async fn store(store: Arc<dyn Store>) {
 }
 
 fn write(expected: Option<Revision>, bytes: &[u8]) -> Write {
-    let revision = Revision { count: expected.map_or(1, |it| it.count + 1), nonce: Id(crate::system().random()) };
-    Write { expected, record: Stored { revision, bytes: bytes.to_vec() }, expires: None, notice: None }
+    let revision = Revision {
+        count: expected.map_or(1, |it| it.count + 1),
+        nonce: Id(crate::system().random()),
+    };
+    Write {
+        expected,
+        record: Stored {
+            revision,
+            bytes: bytes.to_vec(),
+        },
+        expires: None,
+        notice: None,
+    }
 }
 
 fn entries(seqs: std::ops::RangeInclusive<u64>) -> Vec<Archived> {
-    seqs.map(|seq| Archived { seq: Seq(seq), name: format!("\u{1}Name/é#{seq}"), bytes: seq.to_le_bytes().into() })
-        .collect()
+    seqs.map(|seq| Archived {
+        seq: Seq(seq),
+        name: format!("\u{1}Name/é#{seq}"),
+        bytes: seq.to_le_bytes().into(),
+    })
+    .collect()
 }
 
 fn bytes(seqs: std::ops::RangeInclusive<u64>) -> Vec<Vec<u8>> {
@@ -33,27 +48,60 @@ fn bytes(seqs: std::ops::RangeInclusive<u64>) -> Vec<Vec<u8>> {
 
 async fn a_write_needs_the_current_revision(store: &dyn Store) {
     let (key, first) = (fresh_key(), write(None, b"first"));
-    let (revision, second) = (first.record.revision, write(Some(first.record.revision), b"second"));
+    let (revision, second) = (
+        first.record.revision,
+        write(Some(first.record.revision), b"second"),
+    );
     assert_eq!(store.read(&key).await, Ok(None));
-    assert_eq!(store.write(&key, &second).await, Written::Conflict, "an update of no record");
+    assert_eq!(
+        store.write(&key, &second).await,
+        Written::Conflict,
+        "an update of no record"
+    );
     assert_eq!(store.write(&key, &first).await, Written::Stored);
-    assert_eq!(store.write(&key, &write(None, b"again")).await, Written::Conflict, "a second create");
-    let same_count = Revision { nonce: Id(!revision.nonce.0), ..revision };
+    assert_eq!(
+        store.write(&key, &write(None, b"again")).await,
+        Written::Conflict,
+        "a second create"
+    );
+    let same_count = Revision {
+        nonce: Id(!revision.nonce.0),
+        ..revision
+    };
     assert_eq!(
         store.write(&key, &write(Some(same_count), b"rival")).await,
         Written::Conflict,
         "the nonce must match too"
     );
     assert_eq!(store.write(&key, &second).await, Written::Stored);
-    assert_eq!(store.write(&key, &write(Some(revision), b"late")).await, Written::Conflict, "a late write");
+    assert_eq!(
+        store.write(&key, &write(Some(revision), b"late")).await,
+        Written::Conflict,
+        "a late write"
+    );
     assert_eq!(store.read(&key).await, Ok(Some(second.record)));
-    assert_eq!(store.read(&key.to_uppercase()).await, Ok(None), "keys are case-sensitive");
+    assert_eq!(
+        store.read(&key.to_uppercase()).await,
+        Ok(None),
+        "keys are case-sensitive"
+    );
 }
 
 async fn the_largest_record_comes_back_whole(store: &dyn Store) {
-    let (key, large) = (fresh_key(), write(None, &(0..limits::RECORD_BYTES).map(|at| at as u8).collect::<Vec<_>>()));
+    let (key, large) = (
+        fresh_key(),
+        write(
+            None,
+            &(0..limits::RECORD_BYTES)
+                .map(|at| at as u8)
+                .collect::<Vec<_>>(),
+        ),
+    );
     assert_eq!(store.write(&key, &large).await, Written::Stored);
-    assert!(store.read(&key).await == Ok(Some(large.record)), "the largest record came back changed");
+    assert!(
+        store.read(&key).await == Ok(Some(large.record)),
+        "the largest record came back changed"
+    );
 }
 
 async fn racing_writers_lose_no_update(store: &Arc<dyn Store>) {
@@ -63,9 +111,17 @@ async fn racing_writers_lose_no_update(store: &Arc<dyn Store>) {
         tokio::spawn(async move {
             let mut won = 0;
             while won < 5 {
-                let (revision, tally) = store.read(&key).await.unwrap().map(|it| (it.revision, it.bytes[0])).unzip();
+                let (revision, tally) = store
+                    .read(&key)
+                    .await
+                    .unwrap()
+                    .map(|it| (it.revision, it.bytes[0]))
+                    .unzip();
                 tokio::task::yield_now().await;
-                match store.write(&key, &write(revision, &[tally.unwrap_or(0) + 1])).await {
+                match store
+                    .write(&key, &write(revision, &[tally.unwrap_or(0) + 1]))
+                    .await
+                {
                     Written::Stored => won += 1,
                     other => assert_eq!(other, Written::Conflict),
                 }
@@ -73,16 +129,28 @@ async fn racing_writers_lose_no_update(store: &Arc<dyn Store>) {
         })
     });
     try_join_all(writers).await.unwrap();
-    assert_eq!(store.read(&key).await.unwrap().unwrap().bytes, [80], "16 writers each won 5 times");
+    assert_eq!(
+        store.read(&key).await.unwrap().unwrap().bytes,
+        [80],
+        "16 writers each won 5 times"
+    );
 }
 
 async fn listing_gives_each_record_of_a_prefix_once(store: &dyn Store) {
     let prefix = fresh_key();
-    let keys: Vec<_> = (100..320).map(|player| format!("{prefix}{player}")).collect();
+    let keys: Vec<_> = (100..320)
+        .map(|player| format!("{prefix}{player}"))
+        .collect();
     for key in keys.iter().chain([&prefix.replace('/', "0/1")]) {
-        assert_eq!(store.write(key, &write(None, &[7; 6_000])).await, Written::Stored);
+        assert_eq!(
+            store.write(key, &write(None, &[7; 6_000])).await,
+            Written::Stored
+        );
     }
-    store.archive(&keys[0], Id(1), &entries(1..=2)).await.unwrap();
+    store
+        .archive(&keys[0], Id(1), &entries(1..=2))
+        .await
+        .unwrap();
     let (mut listed, mut from) = (Vec::new(), None);
     loop {
         let page = store.list(&prefix, from).await.unwrap();
@@ -99,14 +167,34 @@ async fn listing_gives_each_record_of_a_prefix_once(store: &dyn Store) {
 async fn archived_entries_are_found_by_name_and_paged_by_seq(store: &dyn Store) {
     let (key, ledger) = (fresh_key(), Id(1));
     for overlapping in [1..=4, 3..=4, 1..=1, 5..=9, 5..=120, 10..=10] {
-        store.archive(&key, ledger, &entries(overlapping)).await.unwrap();
+        store
+            .archive(&key, ledger, &entries(overlapping))
+            .await
+            .unwrap();
     }
-    assert_eq!(store.find(&key, ledger, "\u{1}Name/é#77").await, Ok(bytes(77..=77).pop()));
-    assert_eq!(store.find(&key, ledger, "\u{1}name/é#77").await, Ok(None), "names are case-sensitive");
-    assert_eq!(store.find(&key, Id(2), "\u{1}Name/é#77").await, Ok(None), "another ledger");
-    for (after, limit, last) in
-        [(0, 200, 120), (0, 1, 1), (1, 1, 2), (2, 9, 11), (8, 100, 108), (119, 5, 120), (120, 5, 120)]
-    {
+    assert_eq!(
+        store.find(&key, ledger, "\u{1}Name/é#77").await,
+        Ok(bytes(77..=77).pop())
+    );
+    assert_eq!(
+        store.find(&key, ledger, "\u{1}name/é#77").await,
+        Ok(None),
+        "names are case-sensitive"
+    );
+    assert_eq!(
+        store.find(&key, Id(2), "\u{1}Name/é#77").await,
+        Ok(None),
+        "another ledger"
+    );
+    for (after, limit, last) in [
+        (0, 200, 120),
+        (0, 1, 1),
+        (1, 1, 2),
+        (2, 9, 11),
+        (8, 100, 108),
+        (119, 5, 120),
+        (120, 5, 120),
+    ] {
         assert_eq!(
             store.page(&key, ledger, Seq(after), limit).await,
             Ok(bytes(after + 1..=last)),
@@ -119,40 +207,82 @@ async fn a_sweep_deletes_one_ledger_only(store: &dyn Store) {
     let (key, record) = (fresh_key(), write(None, b"record"));
     assert_eq!(store.write(&key, &record).await, Written::Stored);
     for ledger in [Id(1), Id(2)] {
-        store.archive(&key, ledger, &entries(1..=250)).await.unwrap();
+        store
+            .archive(&key, ledger, &entries(1..=250))
+            .await
+            .unwrap();
     }
     store.sweep(&key, Id(1)).await.unwrap();
     assert_eq!(store.page(&key, Id(1), Seq(0), 300).await, Ok(Vec::new()));
     assert_eq!(store.find(&key, Id(1), "\u{1}Name/é#99").await, Ok(None));
-    assert_eq!(store.page(&key, Id(2), Seq(0), 300).await, Ok(bytes(1..=250)));
+    assert_eq!(
+        store.page(&key, Id(2), Seq(0), 300).await,
+        Ok(bytes(1..=250))
+    );
     assert_eq!(store.read(&key).await, Ok(Some(record.record)));
 }
 
 async fn a_shelf_is_a_sorted_map(store: &dyn Store) {
     let shelf = fresh_key();
-    for (id, bytes) in
-        [("b", Some(1)), ("a", Some(2)), ("d", Some(3)), ("c", Some(4)), ("b", Some(5)), ("c", None), ("e", None)]
-    {
-        store.shelve(&shelf, id, bytes.map(|byte| vec![byte])).await.unwrap();
+    for (id, bytes) in [
+        ("b", Some(1)),
+        ("a", Some(2)),
+        ("d", Some(3)),
+        ("c", Some(4)),
+        ("b", Some(5)),
+        ("c", None),
+        ("e", None),
+    ] {
+        store
+            .shelve(&shelf, id, bytes.map(|byte| vec![byte]))
+            .await
+            .unwrap();
     }
-    store.shelve(&format!("{shelf}2"), "a", Some(vec![9])).await.unwrap();
-    let items = |items: &[(&str, u8)]| Ok(items.iter().map(|(id, byte)| (id.to_string(), vec![*byte])).collect());
-    assert_eq!(store.browse(&shelf, "", 10).await, items(&[("a", 2), ("b", 5), ("d", 3)]));
+    store
+        .shelve(&format!("{shelf}2"), "a", Some(vec![9]))
+        .await
+        .unwrap();
+    let items = |items: &[(&str, u8)]| {
+        Ok(items
+            .iter()
+            .map(|(id, byte)| (id.to_string(), vec![*byte]))
+            .collect())
+    };
+    assert_eq!(
+        store.browse(&shelf, "", 10).await,
+        items(&[("a", 2), ("b", 5), ("d", 3)])
+    );
     assert_eq!(store.browse(&shelf, "b", 1).await, items(&[("b", 5)]));
     assert_eq!(store.browse(&shelf, "e", 1).await, items(&[]));
 }
 
 async fn a_notice_is_kept_only_with_its_write(store: &dyn Store) {
     let (key, other) = (fresh_key(), fresh_key());
-    let announcing = |notice: &str| Write { notice: Some(notice.into()), ..write(None, b"record") };
-    assert_eq!(store.write(&other, &announcing("other")).await, Written::Stored);
+    let announcing = |notice: &str| Write {
+        notice: Some(notice.into()),
+        ..write(None, b"record")
+    };
+    assert_eq!(
+        store.write(&other, &announcing("other")).await,
+        Written::Stored
+    );
     assert_eq!(store.write(&key, &announcing("won")).await, Written::Stored);
-    assert_eq!(store.write(&key, &announcing("lost")).await, Written::Conflict);
+    assert_eq!(
+        store.write(&key, &announcing("lost")).await,
+        Written::Conflict
+    );
     let Some(outbox) = store.outbox() else { return };
     let pending = outbox.pending(&key, 0, 10).await.unwrap();
-    assert_eq!(pending.iter().map(|(_, notice)| notice).collect::<Vec<_>>(), ["won"]);
+    assert_eq!(
+        pending.iter().map(|(_, notice)| notice).collect::<Vec<_>>(),
+        ["won"]
+    );
     assert_eq!(outbox.pending(&key, pending[0].0, 10).await, Ok(Vec::new()));
     outbox.clear(&key, pending[0].0).await.unwrap();
     assert_eq!(outbox.pending(&key, 0, 10).await, Ok(Vec::new()));
-    assert_eq!(outbox.pending(&other, 0, 10).await.unwrap().len(), 1, "another prefix was cleared");
+    assert_eq!(
+        outbox.pending(&other, 0, 10).await.unwrap().len(),
+        1,
+        "another prefix was cleared"
+    );
 }

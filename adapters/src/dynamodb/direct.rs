@@ -44,7 +44,12 @@ pub(super) fn cause(text: &str) -> StoreError {
 impl Direct {
     pub fn new(settings: &SdkConfig) -> Self {
         let connector = Connector::builder().tls_provider(TLS).build();
-        Self { settings: settings.clone(), connector, url: OnceCell::new(), credentials: Mutex::default() }
+        Self {
+            settings: settings.clone(),
+            connector,
+            url: OnceCell::new(),
+            credentials: Mutex::default(),
+        }
     }
 
     pub async fn call(&self, operation: &str, input: &Value) -> Result<Value, Failure> {
@@ -55,37 +60,67 @@ impl Direct {
         let exchange = async {
             let response = self.connector.call(request).await?;
             let status = response.status().as_u16();
-            Ok::<_, BoxError>((status, ByteStream::new(response.into_body()).collect().await?.into_bytes()))
+            Ok::<_, BoxError>((
+                status,
+                ByteStream::new(response.into_body())
+                    .collect()
+                    .await?
+                    .into_bytes(),
+            ))
         };
-        let answer = tokio::time::timeout(CALL_TIMEOUT, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        let answer = tokio::time::timeout(CALL_TIMEOUT, exchange)
+            .await
+            .unwrap_or_else(|elapsed| Err(elapsed.into()));
         let (status, body) = answer.map_err(|error| Failure::Unknown(cause(&describe(&*error))))?;
         let output: Value = serde_json::from_slice(&body).unwrap_or_default();
         if status == 200 && output.is_object() {
             return Ok(output);
         }
         // The type alone: the message of a signature error quotes the request, with its session token.
-        let kind = output["__type"].as_str().and_then(|kind| kind.rsplit('#').next());
+        let kind = output["__type"]
+            .as_str()
+            .and_then(|kind| kind.rsplit('#').next());
         match kind {
             // A 400 is DynamoDB's own "no". After a 5xx, a write may have landed.
             Some(kind) if status == 400 => Err(Failure::Rejected(cause(kind))),
-            _ => Err(Failure::Unknown(cause(&format!("HTTP {status} {}", kind.unwrap_or_default())))),
+            _ => Err(Failure::Unknown(cause(&format!(
+                "HTTP {status} {}",
+                kind.unwrap_or_default()
+            )))),
         }
     }
 
     async fn signed(&self, operation: &str, body: Vec<u8>) -> Result<HttpRequest, BoxError> {
-        let (url, identity) = (self.url.get_or_try_init(|| self.endpoint()).await?, self.credentials().await?.into());
-        let region = self.settings.region().ok_or("no Region is set: set AWS_REGION")?.as_ref();
-        let params =
-            v4::SigningParams::builder().identity(&identity).region(region).name("dynamodb").time(SystemTime::now());
+        let (url, identity) = (
+            self.url.get_or_try_init(|| self.endpoint()).await?,
+            self.credentials().await?.into(),
+        );
+        let region = self
+            .settings
+            .region()
+            .ok_or("no Region is set: set AWS_REGION")?
+            .as_ref();
+        let params = v4::SigningParams::builder()
+            .identity(&identity)
+            .region(region)
+            .name("dynamodb")
+            .time(SystemTime::now());
         let params = params.settings(SigningSettings::default()).build()?.into();
         let target = format!("DynamoDB_20120810.{operation}");
-        let headers = [("content-type", "application/x-amz-json-1.0"), ("x-amz-target", target.as_str())];
-        let signature =
-            sign(SignableRequest::new("POST", url, headers.into_iter(), SignableBody::Bytes(&body))?, &params)?;
+        let headers = [
+            ("content-type", "application/x-amz-json-1.0"),
+            ("x-amz-target", target.as_str()),
+        ];
+        let signature = sign(
+            SignableRequest::new("POST", url, headers.into_iter(), SignableBody::Bytes(&body))?,
+            &params,
+        )?;
         let request = headers
             .into_iter()
             .chain(signature.output().headers())
-            .fold(http::Request::post(url), |request, (name, value)| request.header(name, value));
+            .fold(http::Request::post(url), |request, (name, value)| {
+                request.header(name, value)
+            });
         Ok(request.body(body.into())?.try_into()?)
     }
 
@@ -100,10 +135,19 @@ impl Direct {
             .service_config()
             .and_then(|config| config.load_config(key))
             .or(settings.endpoint_url().map(str::to_owned));
-        let params = (Params::builder().set_region(settings.region().map(ToString::to_string)).set_endpoint(given))
-            .set_use_fips(settings.use_fips())
-            .set_use_dual_stack(settings.use_dual_stack());
-        Ok(format!("{}/", DefaultResolver::new().resolve_endpoint(&params.build()?).await?.url().trim_end_matches('/')))
+        let params = (Params::builder()
+            .set_region(settings.region().map(ToString::to_string))
+            .set_endpoint(given))
+        .set_use_fips(settings.use_fips())
+        .set_use_dual_stack(settings.use_dual_stack());
+        Ok(format!(
+            "{}/",
+            DefaultResolver::new()
+                .resolve_endpoint(&params.build()?)
+                .await?
+                .url()
+                .trim_end_matches('/')
+        ))
     }
 
     async fn credentials(&self) -> Result<Credentials, BoxError> {
@@ -111,9 +155,15 @@ impl Direct {
         if let Some((credentials, _)) = cached.as_ref().filter(|(_, until)| *until > now) {
             return Ok(credentials.clone());
         }
-        let fresh =
-            self.settings.credentials_provider().ok_or("no AWS credentials are set")?.provide_credentials().await?;
-        let until = fresh.expiry().map_or(now + CREDENTIALS_MARGIN, |expiry| expiry - CREDENTIALS_MARGIN);
+        let fresh = self
+            .settings
+            .credentials_provider()
+            .ok_or("no AWS credentials are set")?
+            .provide_credentials()
+            .await?;
+        let until = fresh.expiry().map_or(now + CREDENTIALS_MARGIN, |expiry| {
+            expiry - CREDENTIALS_MARGIN
+        });
         Ok(cached.insert((fresh, until)).0.clone())
     }
 }
@@ -128,10 +178,16 @@ mod tests {
     async fn the_endpoint_is_the_one_that_the_sdk_would_use() {
         for (region, url) in [
             ("eu-west-1", "https://dynamodb.eu-west-1.amazonaws.com/"),
-            ("cn-north-1", "https://dynamodb.cn-north-1.amazonaws.com.cn/"),
+            (
+                "cn-north-1",
+                "https://dynamodb.cn-north-1.amazonaws.com.cn/",
+            ),
         ] {
             assert_eq!(
-                Direct::new(&SdkConfig::builder().region(Region::new(region)).build()).endpoint().await.unwrap(),
+                Direct::new(&SdkConfig::builder().region(Region::new(region)).build())
+                    .endpoint()
+                    .await
+                    .unwrap(),
                 url
             );
         }

@@ -40,7 +40,10 @@ impl Default for MemorySnapshots {
 impl MemorySnapshots {
     /// Refuses snapshots of more than `cap` bytes.
     pub fn with_cap(cap: usize) -> Self {
-        Self { cap, state: Mutex::default() }
+        Self {
+            cap,
+            state: Mutex::default(),
+        }
     }
 
     /// Forgets everything, as a restarted cache does.
@@ -67,7 +70,11 @@ impl State {
             self.slots.retain(|_, slot| slot.expires > now);
             self.clear_at = self.slots.len() * 2 + 64;
         }
-        let empty = || Slot { snapshot: None, nudged: false, expires: now + Duration::from_secs(60) };
+        let empty = || Slot {
+            snapshot: None,
+            nudged: false,
+            expires: now + Duration::from_secs(60),
+        };
         let slot = self.slots.entry(key.to_owned()).or_insert_with(empty);
         if slot.expires <= now {
             *slot = empty();
@@ -78,21 +85,40 @@ impl State {
 
 #[async_trait]
 impl Snapshots for MemorySnapshots {
-    async fn put(&self, key: &str, version: Version, bytes: &[u8], life: Duration) -> StoreResult<Put> {
+    async fn put(
+        &self,
+        key: &str,
+        version: Version,
+        bytes: &[u8],
+        life: Duration,
+    ) -> StoreResult<Put> {
         let mut state = self.up()?;
         let slot = state.slot(key);
         if bytes.len() > self.cap {
             return Ok(Put::TooLarge);
         }
-        if slot.snapshot.as_ref().is_some_and(|(kept, _)| *kept > version) {
+        if slot
+            .snapshot
+            .as_ref()
+            .is_some_and(|(kept, _)| *kept > version)
+        {
             return Ok(Put::Superseded);
         }
         (slot.snapshot, slot.expires) = (Some((version, bytes.to_vec())), Instant::now() + life);
-        Ok(if std::mem::take(&mut slot.nudged) { Put::Nudged } else { Put::Kept })
+        Ok(if std::mem::take(&mut slot.nudged) {
+            Put::Nudged
+        } else {
+            Put::Kept
+        })
     }
 
     async fn get(&self, key: &str) -> StoreResult<Option<Vec<u8>>> {
-        Ok(self.up()?.slot(key).snapshot.clone().map(|(_, bytes)| bytes))
+        Ok(self
+            .up()?
+            .slot(key)
+            .snapshot
+            .clone()
+            .map(|(_, bytes)| bytes))
     }
 
     async fn nudge(&self, key: &str) -> StoreResult<()> {

@@ -7,7 +7,9 @@ use std::{
 };
 
 use async_trait::async_trait;
-use grantonce_core::{Archived, Id, Listing, Outbox, Seq, Store, StoreError, StoreResult, Stored, Write, Written};
+use grantonce_core::{
+    Archived, Id, Listing, Outbox, Seq, Store, StoreError, StoreResult, Stored, Write, Written,
+};
 
 use super::lock;
 
@@ -59,7 +61,10 @@ impl MemoryStore {
     /// Returns how many landed.
     pub fn land_late_writes(&self) -> usize {
         let mut state = lock(&self.0);
-        std::mem::take(&mut state.late).iter().filter(|(key, write)| state.swap(key, write) == Written::Stored).count()
+        std::mem::take(&mut state.late)
+            .iter()
+            .filter(|(key, write)| state.swap(key, write) == Written::Stored)
+            .count()
     }
 
     /// How many writes of records have landed.
@@ -68,7 +73,9 @@ impl MemoryStore {
     }
 
     fn up(&self) -> StoreResult<MutexGuard<'_, State>> {
-        Some(lock(&self.0)).filter(|state| !state.down).ok_or_else(|| StoreError("the store is down".into()))
+        Some(lock(&self.0))
+            .filter(|state| !state.down)
+            .ok_or_else(|| StoreError("the store is down".into()))
     }
 }
 
@@ -79,7 +86,12 @@ impl State {
         }
         self.records.insert(key.to_owned(), write.record.clone());
         self.writes += 1;
-        self.outbox.extend(write.notice.clone().map(|notice| (self.writes, (key.to_owned(), notice))));
+        self.outbox.extend(
+            write
+                .notice
+                .clone()
+                .map(|notice| (self.writes, (key.to_owned(), notice))),
+        );
         Written::Stored
     }
 }
@@ -97,7 +109,9 @@ impl Store for MemoryStore {
         };
         match fault {
             None => return lock(&self.0).swap(key, write),
-            Some(Fault::Fail) => return Written::Rejected(StoreError("the write was turned away".into())),
+            Some(Fault::Fail) => {
+                return Written::Rejected(StoreError("the write was turned away".into()));
+            }
             Some(Fault::Hang) => std::future::pending().await,
             Some(Fault::LoseReply) => drop(lock(&self.0).swap(key, write)),
             Some(Fault::LandLate) => lock(&self.0).late.push((key.to_owned(), write.clone())),
@@ -106,11 +120,22 @@ impl Store for MemoryStore {
     }
 
     async fn list(&self, prefix: &str, from: Option<String>) -> StoreResult<Listing> {
-        let (state, start) = (self.up()?, from.map_or(Bound::Included(prefix.to_owned()), Bound::Excluded));
-        let page =
-            state.records.range((start, Bound::Unbounded)).take_while(|(key, _)| key.starts_with(prefix)).take(100);
-        let records: Vec<_> = page.map(|(key, stored)| (key.clone(), stored.clone())).collect();
-        Ok(Listing { next: records.last().map(|(key, _)| key.clone()), records })
+        let (state, start) = (
+            self.up()?,
+            from.map_or(Bound::Included(prefix.to_owned()), Bound::Excluded),
+        );
+        let page = state
+            .records
+            .range((start, Bound::Unbounded))
+            .take_while(|(key, _)| key.starts_with(prefix))
+            .take(100);
+        let records: Vec<_> = page
+            .map(|(key, stored)| (key.clone(), stored.clone()))
+            .collect();
+        Ok(Listing {
+            next: records.last().map(|(key, _)| key.clone()),
+            records,
+        })
     }
 
     async fn archive(&self, key: &str, ledger: Id, entries: &[Archived]) -> StoreResult<()> {
@@ -131,17 +156,32 @@ impl Store for MemoryStore {
             .and_then(|archive| archive.by_seq.get(archive.by_name.get(name)?).cloned()))
     }
 
-    async fn page(&self, key: &str, ledger: Id, after: Seq, limit: usize) -> StoreResult<Vec<Vec<u8>>> {
+    async fn page(
+        &self,
+        key: &str,
+        ledger: Id,
+        after: Seq,
+        limit: usize,
+    ) -> StoreResult<Vec<Vec<u8>>> {
         let state = self.up()?;
         let archive = state.archives.get(&(key.to_owned(), ledger)).into_iter();
-        let entries = archive.flat_map(|archive| archive.by_seq.range((Bound::Excluded(after), Bound::Unbounded)));
-        Ok(entries.take(limit).map(|(_, bytes)| bytes.clone()).collect())
+        let entries = archive.flat_map(|archive| {
+            archive
+                .by_seq
+                .range((Bound::Excluded(after), Bound::Unbounded))
+        });
+        Ok(entries
+            .take(limit)
+            .map(|(_, bytes)| bytes.clone())
+            .collect())
     }
 
     async fn sweep(&self, key: &str, ledger: Id) -> StoreResult<()> {
         let mut state = self.up()?;
         state.archives.remove(&(key.to_owned(), ledger));
-        state.outbox.retain(|_, (_, notice)| !notice.contains(&ledger.to_string()));
+        state
+            .outbox
+            .retain(|_, (_, notice)| !notice.contains(&ledger.to_string()));
         Ok(())
     }
 
@@ -152,10 +192,21 @@ impl Store for MemoryStore {
         Ok(())
     }
 
-    async fn browse(&self, shelf: &str, from: &str, limit: usize) -> StoreResult<Vec<(String, Vec<u8>)>> {
+    async fn browse(
+        &self,
+        shelf: &str,
+        from: &str,
+        limit: usize,
+    ) -> StoreResult<Vec<(String, Vec<u8>)>> {
         let state = self.up()?;
-        let items = state.shelves.range((shelf.to_owned(), from.to_owned())..).take_while(|((on, _), _)| on == shelf);
-        Ok(items.take(limit).map(|((_, id), bytes)| (id.clone(), bytes.clone())).collect())
+        let items = state
+            .shelves
+            .range((shelf.to_owned(), from.to_owned())..)
+            .take_while(|((on, _), _)| on == shelf);
+        Ok(items
+            .take(limit)
+            .map(|((_, id), bytes)| (id.clone(), bytes.clone()))
+            .collect())
     }
 
     fn outbox(&self) -> Option<&dyn Outbox> {
@@ -165,14 +216,27 @@ impl Store for MemoryStore {
 
 #[async_trait]
 impl Outbox for MemoryStore {
-    async fn pending(&self, prefix: &str, after: u64, limit: usize) -> StoreResult<Vec<(u64, String)>> {
+    async fn pending(
+        &self,
+        prefix: &str,
+        after: u64,
+        limit: usize,
+    ) -> StoreResult<Vec<(u64, String)>> {
         let state = self.up()?;
-        let notices = state.outbox.range(after + 1..).filter(|(_, (key, _))| key.starts_with(prefix));
-        Ok(notices.take(limit).map(|(number, (_, notice))| (*number, notice.clone())).collect())
+        let notices = state
+            .outbox
+            .range(after + 1..)
+            .filter(|(_, (key, _))| key.starts_with(prefix));
+        Ok(notices
+            .take(limit)
+            .map(|(number, (_, notice))| (*number, notice.clone()))
+            .collect())
     }
 
     async fn clear(&self, prefix: &str, through: u64) -> StoreResult<()> {
-        self.up()?.outbox.retain(|number, (key, _)| *number > through || !key.starts_with(prefix));
+        self.up()?
+            .outbox
+            .retain(|number, (key, _)| *number > through || !key.starts_with(prefix));
         Ok(())
     }
 }

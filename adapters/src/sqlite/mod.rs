@@ -5,7 +5,9 @@ mod worker;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use grantonce_core::{Archived, Id, Listing, Outbox, Seq, Store, StoreResult, Stored, Write, Written};
+use grantonce_core::{
+    Archived, Id, Listing, Outbox, Seq, Store, StoreResult, Stored, Write, Written,
+};
 use rusqlite::{Connection, OptionalExtension, Row, params, types::Type};
 
 use self::worker::Worker;
@@ -19,19 +21,31 @@ impl SqliteStore {
     /// The file and its tables are made on first use.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
-        Self { reader: Worker::start(path.clone(), false), writer: Worker::start(path, true) }
+        Self {
+            reader: Worker::start(path.clone(), false),
+            writer: Worker::start(path, true),
+        }
     }
 }
 
 fn stored(row: &Row) -> rusqlite::Result<Stored> {
     let revision = row.get_ref("revision")?.as_str()?.parse();
-    let revision =
-        revision.map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(error)))?;
-    Ok(Stored { revision, bytes: row.get_ref("bytes")?.as_bytes()?.to_vec() })
+    let revision = revision.map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(error))
+    })?;
+    Ok(Stored {
+        revision,
+        bytes: row.get_ref("bytes")?.as_bytes()?.to_vec(),
+    })
 }
 
 fn swap(db: &Connection, key: &str, write: &Write) -> rusqlite::Result<Written> {
-    let Write { expected, record: Stored { revision, bytes }, expires, notice } = write;
+    let Write {
+        expected,
+        record: Stored { revision, bytes },
+        expires,
+        notice,
+    } = write;
     let changed = match expected {
         None => (db.prepare_cached("INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING")?)
             .execute(params![key, revision.to_string(), expires, bytes])?,
@@ -41,9 +55,14 @@ fn swap(db: &Connection, key: &str, write: &Write) -> rusqlite::Result<Written> 
         .execute(params![revision.to_string(), expires, bytes, key, expected.to_string()])?,
     };
     if let (1, Some(notice)) = (changed, notice) {
-        db.prepare_cached("INSERT INTO outbox (key, notice) VALUES (?, ?)")?.execute([key, notice])?;
+        db.prepare_cached("INSERT INTO outbox (key, notice) VALUES (?, ?)")?
+            .execute([key, notice])?;
     }
-    Ok(if changed == 1 { Written::Stored } else { Written::Conflict })
+    Ok(if changed == 1 {
+        Written::Stored
+    } else {
+        Written::Conflict
+    })
 }
 
 fn ledger_key(key: &str, ledger: Id) -> String {
@@ -64,31 +83,46 @@ impl Store for SqliteStore {
     async fn read(&self, key: &str) -> StoreResult<Option<Stored>> {
         let key = key.to_owned();
         let sql = "SELECT revision, bytes FROM records WHERE key = ?";
-        self.reader.query(move |db| db.prepare_cached(sql)?.query_row([&key], stored).optional()).await
+        self.reader
+            .query(move |db| db.prepare_cached(sql)?.query_row([&key], stored).optional())
+            .await
     }
 
     async fn write(&self, key: &str, write: &Write) -> Written {
         let (key, write) = (key.to_owned(), write.clone());
-        self.writer.call(move |db| swap(db, &key, &write)).await.unwrap_or_else(Written::from)
+        self.writer
+            .call(move |db| swap(db, &key, &write))
+            .await
+            .unwrap_or_else(Written::from)
     }
 
     async fn list(&self, prefix: &str, from: Option<String>) -> StoreResult<Listing> {
-        let range = [from.map_or_else(|| prefix.to_owned(), |last| last + "\0"), past(prefix)];
+        let range = [
+            from.map_or_else(|| prefix.to_owned(), |last| last + "\0"),
+            past(prefix),
+        ];
         let sql = "SELECT key, revision, bytes FROM records WHERE key >= ? AND key < ? ORDER BY key LIMIT 100";
         let page = move |db: &Connection| {
-            db.prepare_cached(sql)?.query_map(range.each_ref(), |row| Ok((row.get(0)?, stored(row)?)))?.collect()
+            db.prepare_cached(sql)?
+                .query_map(range.each_ref(), |row| Ok((row.get(0)?, stored(row)?)))?
+                .collect()
         };
         let records: Vec<(String, Stored)> = self.reader.query(page).await?;
-        Ok(Listing { next: records.last().map(|(key, _)| key.clone()), records })
+        Ok(Listing {
+            next: records.last().map(|(key, _)| key.clone()),
+            records,
+        })
     }
 
     async fn archive(&self, key: &str, ledger: Id, entries: &[Archived]) -> StoreResult<()> {
         let (ledger, entries) = (ledger_key(key, ledger), entries.to_vec());
         let put = move |db: &Connection| {
-            let mut put = db.prepare_cached("INSERT OR REPLACE INTO archive VALUES (?, ?, ?, ?)")?;
-            entries
-                .iter()
-                .try_for_each(|entry| put.execute(params![ledger, entry.seq.0, entry.name, entry.bytes]).map(drop))
+            let mut put =
+                db.prepare_cached("INSERT OR REPLACE INTO archive VALUES (?, ?, ?, ?)")?;
+            entries.iter().try_for_each(|entry| {
+                put.execute(params![ledger, entry.seq.0, entry.name, entry.bytes])
+                    .map(drop)
+            })
         };
         self.writer.query(put).await
     }
@@ -97,16 +131,28 @@ impl Store for SqliteStore {
         let wanted = [ledger_key(key, ledger), name.to_owned()];
         let sql = "SELECT CAST(bytes AS BLOB) FROM archive WHERE ledger = ? AND name = ?";
         self.reader
-            .query(move |db| db.prepare_cached(sql)?.query_row(wanted.each_ref(), |row| row.get(0)).optional())
+            .query(move |db| {
+                db.prepare_cached(sql)?
+                    .query_row(wanted.each_ref(), |row| row.get(0))
+                    .optional()
+            })
             .await
     }
 
-    async fn page(&self, key: &str, ledger: Id, after: Seq, limit: usize) -> StoreResult<Vec<Vec<u8>>> {
+    async fn page(
+        &self,
+        key: &str,
+        ledger: Id,
+        after: Seq,
+        limit: usize,
+    ) -> StoreResult<Vec<Vec<u8>>> {
         let (ledger, after, limit) = (ledger_key(key, ledger), clamp(after.0), clamp(limit));
         let sql = "SELECT CAST(bytes AS BLOB) FROM archive WHERE ledger = ? AND seq > ? ORDER BY seq LIMIT ?";
         self.reader
             .query(move |db| {
-                db.prepare_cached(sql)?.query_map(params![ledger, after, limit], |row| row.get(0))?.collect()
+                db.prepare_cached(sql)?
+                    .query_map(params![ledger, after, limit], |row| row.get(0))?
+                    .collect()
             })
             .await
     }
@@ -116,35 +162,58 @@ impl Store for SqliteStore {
         let sql = "DELETE FROM archive WHERE rowid IN (SELECT rowid FROM archive WHERE ledger = ? LIMIT 2000)";
         loop {
             let ledger = ledger_key(key, ledger);
-            if self.writer.query(move |db| db.execute(sql, [&ledger])).await? == 0 {
+            if self
+                .writer
+                .query(move |db| db.execute(sql, [&ledger]))
+                .await?
+                == 0
+            {
                 break;
             }
         }
         let notices = [key.to_owned(), ledger.to_string()];
         let tidy = move |db: &Connection| {
-            db.execute("DELETE FROM outbox WHERE key = ? AND instr(notice, ?)", notices.each_ref())?;
+            db.execute(
+                "DELETE FROM outbox WHERE key = ? AND instr(notice, ?)",
+                notices.each_ref(),
+            )?;
             db.execute("DELETE FROM records WHERE expires < unixepoch() * 1000", [])
         };
         self.writer.query(tidy).await?;
         // The log holds old copies of pages until it is emptied.
-        self.reader.query(|db| db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")).await
+        self.reader
+            .query(|db| db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)"))
+            .await
     }
 
     async fn shelve(&self, shelf: &str, id: &str, bytes: Option<Vec<u8>>) -> StoreResult<()> {
         let (shelf, id) = (shelf.to_owned(), id.to_owned());
         let shelve = move |db: &Connection| match &bytes {
-            Some(bytes) => db.execute("INSERT OR REPLACE INTO shelves VALUES (?, ?, ?)", params![shelf, id, bytes]),
-            None => db.execute("DELETE FROM shelves WHERE shelf = ? AND id = ?", [&shelf, &id]),
+            Some(bytes) => db.execute(
+                "INSERT OR REPLACE INTO shelves VALUES (?, ?, ?)",
+                params![shelf, id, bytes],
+            ),
+            None => db.execute(
+                "DELETE FROM shelves WHERE shelf = ? AND id = ?",
+                [&shelf, &id],
+            ),
         };
         self.writer.query(shelve).await.map(drop)
     }
 
-    async fn browse(&self, shelf: &str, from: &str, limit: usize) -> StoreResult<Vec<(String, Vec<u8>)>> {
+    async fn browse(
+        &self,
+        shelf: &str,
+        from: &str,
+        limit: usize,
+    ) -> StoreResult<Vec<(String, Vec<u8>)>> {
         let (shelf, from, limit) = (shelf.to_owned(), from.to_owned(), clamp(limit));
         let sql = "SELECT id, bytes FROM shelves WHERE shelf = ? AND id >= ? ORDER BY id LIMIT ?";
         self.reader
             .query(move |db| {
-                db.prepare_cached(sql)?.query_map(params![shelf, from, limit], |row| row.try_into())?.collect()
+                db.prepare_cached(sql)?
+                    .query_map(params![shelf, from, limit], |row| row.try_into())?
+                    .collect()
             })
             .await
     }
@@ -156,12 +225,19 @@ impl Store for SqliteStore {
 
 #[async_trait]
 impl Outbox for SqliteStore {
-    async fn pending(&self, prefix: &str, after: u64, limit: usize) -> StoreResult<Vec<(u64, String)>> {
+    async fn pending(
+        &self,
+        prefix: &str,
+        after: u64,
+        limit: usize,
+    ) -> StoreResult<Vec<(u64, String)>> {
         let (prefix, end, limit) = (prefix.to_owned(), past(prefix), clamp(limit));
         let sql = "SELECT number, notice FROM outbox WHERE number > ? AND key >= ? AND key < ? ORDER BY number LIMIT ?";
         self.reader
             .query(move |db| {
-                db.prepare_cached(sql)?.query_map(params![after, prefix, end, limit], |row| row.try_into())?.collect()
+                db.prepare_cached(sql)?
+                    .query_map(params![after, prefix, end, limit], |row| row.try_into())?
+                    .collect()
             })
             .await
     }
@@ -169,6 +245,9 @@ impl Outbox for SqliteStore {
     async fn clear(&self, prefix: &str, through: u64) -> StoreResult<()> {
         let (prefix, end) = (prefix.to_owned(), past(prefix));
         let sql = "DELETE FROM outbox WHERE number <= ? AND key >= ? AND key < ?";
-        self.writer.query(move |db| db.execute(sql, params![through, prefix, end])).await.map(drop)
+        self.writer
+            .query(move |db| db.execute(sql, params![through, prefix, end]))
+            .await
+            .map(drop)
     }
 }

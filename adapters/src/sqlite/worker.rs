@@ -59,10 +59,14 @@ impl Worker {
             // The file is made at once, and after a failure by the next job.
             let mut connection = if writes { connect(&path).ok() } else { None };
             while let Ok(first) = jobs.recv() {
-                let mut batch: Vec<_> =
-                    [first].into_iter().chain(jobs.try_iter().take(if writes { BATCH } else { 0 })).collect();
+                let mut batch: Vec<_> = [first]
+                    .into_iter()
+                    .chain(jobs.try_iter().take(if writes { BATCH } else { 0 }))
+                    .collect();
                 let committed = run(&path, &mut connection, &mut batch, writes);
-                batch.into_iter().for_each(|job| job.answer(committed.clone()));
+                batch
+                    .into_iter()
+                    .for_each(|job| job.answer(committed.clone()));
             }
         });
         Self(sender)
@@ -73,8 +77,16 @@ impl Worker {
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Failure> {
         let (reply, answer) = oneshot::channel();
-        drop(self.0.send(Box::new(Call { work, result: None, reply })));
-        answer.await.unwrap_or_else(|_| Err(Failure::Unknown(StoreError("the SQLite thread has stopped".into()))))
+        drop(self.0.send(Box::new(Call {
+            work,
+            result: None,
+            reply,
+        })));
+        answer.await.unwrap_or_else(|_| {
+            Err(Failure::Unknown(StoreError(
+                "the SQLite thread has stopped".into(),
+            )))
+        })
     }
 
     pub async fn query<T: Send + 'static>(
@@ -98,11 +110,21 @@ fn run(
         None => connection.insert(connect(path).map_err(before)?),
     };
     if !writes {
-        return batch.iter_mut().try_for_each(|job| job.run(connection)).map_err(before);
+        return batch
+            .iter_mut()
+            .try_for_each(|job| job.run(connection))
+            .map_err(before);
     }
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(before)?;
-    batch.iter_mut().try_for_each(|job| job.run(&transaction)).map_err(before)?;
-    transaction.commit().map_err(|error| Failure::Unknown(describe(error)))
+    let transaction = connection
+        .transaction_with_behavior(TransactionBehavior::Immediate)
+        .map_err(before)?;
+    batch
+        .iter_mut()
+        .try_for_each(|job| job.run(&transaction))
+        .map_err(before)?;
+    transaction
+        .commit()
+        .map_err(|error| Failure::Unknown(describe(error)))
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
@@ -121,7 +143,9 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     };
     // Switching a new file to WAL skips the busy handler when two connections race to do it.
     let is_busy = |result: &rusqlite::Result<()>| {
-        result.as_ref().is_err_and(|error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
+        result
+            .as_ref()
+            .is_err_and(|error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
     };
     let mut result = set_up();
     for _ in 0..3 {

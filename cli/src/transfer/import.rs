@@ -39,9 +39,13 @@ pub async fn import(context: &Context) -> Result<()> {
     let mut read = Ok(());
     for (number, text) in (1..).zip(stdin().lines()) {
         progress.inc(1);
-        read = async { importer.take(context, number, text?.trim_start_matches('\u{feff}').trim()).await }
-            .await
-            .context(format!("line {number}"));
+        read = async {
+            importer
+                .take(context, number, text?.trim_start_matches('\u{feff}').trim())
+                .await
+        }
+        .await
+        .context(format!("line {number}"));
         if read.is_err() {
             break;
         }
@@ -52,15 +56,29 @@ pub async fn import(context: &Context) -> Result<()> {
         context.service.drop_done(studio).await?;
     }
     drop(progress);
-    let Importer { open, imported, unchanged, failed, .. } = importer;
+    let Importer {
+        open,
+        imported,
+        unchanged,
+        failed,
+        ..
+    } = importer;
     if context.options.json {
         output::json(&json!({"imported": imported, "unchanged": unchanged, "failed": failed}))?;
     } else {
-        output::line(format!("Players imported: {imported}. Already there: {unchanged}. Failed: {failed}."))?;
+        output::line(format!(
+            "Players imported: {imported}. Already there: {unchanged}. Failed: {failed}."
+        ))?;
     }
     read?;
-    ensure!(!open, "the export is cut short; importing the whole of it is safe");
-    ensure!(failed == 0, "{failed} players were not imported; importing again is safe");
+    ensure!(
+        !open,
+        "the export is cut short; importing the whole of it is safe"
+    );
+    ensure!(
+        failed == 0,
+        "{failed} players were not imported; importing again is safe"
+    );
     Ok(())
 }
 
@@ -72,7 +90,13 @@ impl Importer {
         let line = match serde_json::from_str(text) {
             Ok(Line::Entries(entries)) => {
                 // A player who is already there, or has failed, takes no more.
-                drop(self.entries.as_ref().context("entries come before any record")?.send(entries).await);
+                drop(
+                    self.entries
+                        .as_ref()
+                        .context("entries come before any record")?
+                        .send(entries)
+                        .await,
+                );
                 return Ok(());
             }
             other => other,
@@ -85,21 +109,34 @@ impl Importer {
             }
             Ok(Line::Start { .. }) => self.open = true,
             Ok(Line::End { .. } | Line::Entries(_)) => self.open = false,
-            Ok(Line::Record { game, exported, gifts }) => {
+            Ok(Line::Record {
+                game,
+                exported,
+                gifts,
+            }) => {
                 let (sender, entries) = mpsc::channel(2);
-                if context
-                    .options
-                    .game
-                    .as_ref()
-                    .is_none_or(|only| *only == game || !context.service.config.games.contains_key(&game))
-                {
-                    let (game, player) = (context.lasting(&game).await?.clone(), exported.record.player);
-                    self.start(number, player, async move { record(&game, *exported, gifts, entries).await });
+                if context.options.game.as_ref().is_none_or(|only| {
+                    *only == game || !context.service.config.games.contains_key(&game)
+                }) {
+                    let (game, player) = (
+                        context.lasting(&game).await?.clone(),
+                        exported.record.player,
+                    );
+                    self.start(number, player, async move {
+                        record(&game, *exported, gifts, entries).await
+                    });
                 }
                 self.entries = Some(sender);
             }
-            Ok(Line::Shelved { game, shelf, id, item }) => {
-                let studio = context.service.studio_of(context.lasting(&game).await?.name());
+            Ok(Line::Shelved {
+                game,
+                shelf,
+                id,
+                item,
+            }) => {
+                let studio = context
+                    .service
+                    .studio_of(context.lasting(&game).await?.name());
                 self.studios.insert(studio.to_owned());
                 if !context.service.is_done(studio, &id).await? {
                     context
@@ -112,23 +149,41 @@ impl Importer {
             }
             Err(error) if self.open => bail!("{error}"),
             Err(_) => {
-                let expected =
-                    |error| anyhow!("expected a line of an export, or {{\"player\": ID, \"ids\": LIST}}: {error}");
+                let expected = |error| {
+                    anyhow!(
+                        "expected a line of an export, or {{\"player\": ID, \"ids\": LIST}}: {error}"
+                    )
+                };
                 let OldIds { player, ids } = serde_json::from_str(text).map_err(expected)?;
                 let (game, ids) = (context.game().await?.clone(), old_purchase_ids(&ids)?);
-                self.start(number, player, async move { Ok(game.import_purchase_ids(player, &ids).await? > 0) });
+                self.start(number, player, async move {
+                    Ok(game.import_purchase_ids(player, &ids).await? > 0)
+                });
             }
         }
         Ok(())
     }
 
-    fn start(&mut self, number: usize, player: PlayerId, task: impl Future<Output = Result<bool>> + Send + 'static) {
-        self.tasks.spawn(async move { task.await.with_context(|| format!("line {number}, player {player}")) });
+    fn start(
+        &mut self,
+        number: usize,
+        player: PlayerId,
+        task: impl Future<Output = Result<bool>> + Send + 'static,
+    ) {
+        self.tasks.spawn(async move {
+            task.await
+                .with_context(|| format!("line {number}, player {player}"))
+        });
     }
 
     async fn wait_until(&mut self, running: usize) -> Result<()> {
         while self.tasks.len() > running {
-            match self.tasks.join_next().await.context("no task is running")?? {
+            match self
+                .tasks
+                .join_next()
+                .await
+                .context("no task is running")??
+            {
                 Ok(true) => self.imported += 1,
                 Ok(false) => self.unchanged += 1,
                 Err(error) => {
@@ -147,7 +202,9 @@ async fn record(
     gifts: Vec<(Id, PlayerId)>,
     mut entries: mpsc::Receiver<Vec<Entry>>,
 ) -> Result<bool> {
-    let Some(mut import) = game.import(exported).await? else { return Ok(false) };
+    let Some(mut import) = game.import(exported).await? else {
+        return Ok(false);
+    };
     while let Some(entries) = entries.recv().await {
         import.archive(&entries).await?;
     }

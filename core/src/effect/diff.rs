@@ -12,20 +12,31 @@ pub(crate) fn diff(before: &Value, after: &Value) -> Vec<Change> {
 }
 
 fn compare(path: &str, before: Option<&Value>, after: Option<&Value>, changes: &mut Vec<Change>) {
-    let mut note =
-        |action, was: Option<&Value>| changes.push(Change { effect: Effect::new(path, action), was: was.cloned() });
+    let mut note = |action, was: Option<&Value>| {
+        changes.push(Change {
+            effect: Effect::new(path, action),
+            was: was.cloned(),
+        })
+    };
     match (before, after) {
         _ if before == after => {}
         // No path can spell a key with a dot in it, so such a table is replaced whole.
         (Some(Value::Object(old)), Some(Value::Object(new)))
             if path.is_empty() || !old.keys().chain(new.keys()).any(|key| key.contains('.')) =>
         {
-            for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
+            for key in old
+                .keys()
+                .chain(new.keys().filter(|key| !old.contains_key(*key)))
+            {
                 compare(&json::join(path, key), old.get(key), new.get(key), changes);
             }
         }
         (Some(Value::Array(old)), Some(Value::Array(new))) => {
-            let head = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+            let head = old
+                .iter()
+                .zip(new)
+                .take_while(|(old, new)| old == new)
+                .count();
             let mut added: Vec<_> = new[head..].iter().rev().collect();
             for item in &old[head..] {
                 match added.iter().rposition(|kept| *kept == item) {
@@ -34,7 +45,13 @@ fn compare(path: &str, before: Option<&Value>, after: Option<&Value>, changes: &
                 }
             }
             for item in added.into_iter().rev() {
-                note(Action::Append { value: item.clone(), max: None }, None);
+                note(
+                    Action::Append {
+                        value: item.clone(),
+                        max: None,
+                    },
+                    None,
+                );
             }
         }
         (_, Some(new)) => match gain(before, new) {
@@ -47,5 +64,7 @@ fn compare(path: &str, before: Option<&Value>, after: Option<&Value>, changes: &
 }
 
 fn gain(before: Option<&Value>, after: &Value) -> Option<i64> {
-    after.as_i64()?.checked_sub(before.map_or(Some(0), Value::as_i64)?)
+    after
+        .as_i64()?
+        .checked_sub(before.map_or(Some(0), Value::as_i64)?)
 }

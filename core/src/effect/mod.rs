@@ -60,7 +60,13 @@ impl Effect {
     }
 
     pub fn append(path: &str, value: impl Into<Value>) -> Self {
-        Self::new(path, Action::Append { value: json::canonical(value.into()), max: None })
+        Self::new(
+            path,
+            Action::Append {
+                value: json::canonical(value.into()),
+                max: None,
+            },
+        )
     }
 
     pub fn set(path: &str, value: impl Into<Value>) -> Self {
@@ -72,7 +78,10 @@ impl Effect {
     }
 
     pub(crate) fn new(path: &str, action: Action) -> Self {
-        Self { path: path.to_owned(), action }
+        Self {
+            path: path.to_owned(),
+            action,
+        }
     }
 
     /// Whether it takes something from the player.
@@ -82,28 +91,38 @@ impl Effect {
 
     /// The top-level field that it touches.
     pub(crate) fn field(&self) -> &str {
-        self.path.split_once('.').map_or(&self.path, |(field, _)| field)
+        self.path
+            .split_once('.')
+            .map_or(&self.path, |(field, _)| field)
     }
 
     /// Applies the effect if the data allows it. After an error the data is fit only to be dropped.
     pub(crate) fn apply(&self, data: &mut Value) -> Result<Change, String> {
         let path = &self.path;
-        if self.action == Action::Unlock && get(data, path).is_some_and(|was| !was.is_null() && was != false) {
+        if self.action == Action::Unlock
+            && get(data, path).is_some_and(|was| !was.is_null() && was != false)
+        {
             return Err(format!("{path} is already unlocked"));
         }
         let change = self.force(data)?;
         let now = get(data, path).unwrap_or(&Value::Null);
-        let passes = |max: i64| now.as_i64().map_or_else(|| now.as_f64() > Some(max as f64), |now| now > max);
+        let passes = |max: i64| {
+            now.as_i64()
+                .map_or_else(|| now.as_f64() > Some(max as f64), |now| now > max)
+        };
         match self.action {
             Action::Add { max: Some(max), .. } if passes(max) => {
                 Err(format!("{path} would be {now}, past its max of {max}"))
             }
-            Action::Append { max: Some(max), .. } if now.as_array().is_some_and(|list| list.len() as i64 > max) => {
+            Action::Append { max: Some(max), .. }
+                if now.as_array().is_some_and(|list| list.len() as i64 > max) =>
+            {
                 Err(format!("{path} is full: its max is {max}"))
             }
-            Action::Subtract(amount) if now.as_f64() < Some(0.0) => {
-                Err(format!("{path} is {}, less than the {amount} to subtract", change.was.unwrap_or(0.into())))
-            }
+            Action::Subtract(amount) if now.as_f64() < Some(0.0) => Err(format!(
+                "{path} is {}, less than the {amount} to subtract",
+                change.was.unwrap_or(0.into())
+            )),
             _ => Ok(change),
         }
     }
@@ -113,8 +132,13 @@ impl Effect {
         let path = &self.path;
         let (table, key) = parent(data, path)?;
         let was = match &self.action {
-            Action::Add { amount, .. } => table.insert(key.into(), sum(path, table.get(key), *amount)?),
-            Action::Subtract(amount) => table.insert(key.into(), sum(path, table.get(key), amount.saturating_neg())?),
+            Action::Add { amount, .. } => {
+                table.insert(key.into(), sum(path, table.get(key), *amount)?)
+            }
+            Action::Subtract(amount) => table.insert(
+                key.into(),
+                sum(path, table.get(key), amount.saturating_neg())?,
+            ),
             Action::Set(value) => table.insert(key.into(), value.clone()),
             Action::Unlock => table.insert(key.into(), true.into()),
             Action::Unset => table.remove(key),
@@ -124,13 +148,18 @@ impl Effect {
             }
             Action::Remove(value) => {
                 let list = list(path, table, key)?;
-                let index =
-                    list.iter().rposition(|item| item == value).ok_or_else(|| format!("{path} lacks {value}"))?;
+                let index = list
+                    .iter()
+                    .rposition(|item| item == value)
+                    .ok_or_else(|| format!("{path} lacks {value}"))?;
                 list.remove(index);
                 None
             }
         };
-        Ok(Change { effect: self.clone(), was })
+        Ok(Change {
+            effect: self.clone(),
+            was,
+        })
     }
 }
 
@@ -145,9 +174,18 @@ impl Change {
                 let left = now?.as_i64().or(now?.as_f64().map(|float| float as i64))?;
                 (left > 0).then(|| Action::Subtract(left.min(*amount)))?
             }
-            Action::Subtract(amount) => Action::Add { amount: *amount, max: None },
-            Action::Append { value, .. } => now?.as_array()?.contains(value).then(|| Action::Remove(value.clone()))?,
-            Action::Remove(value) => Action::Append { value: value.clone(), max: None },
+            Action::Subtract(amount) => Action::Add {
+                amount: *amount,
+                max: None,
+            },
+            Action::Append { value, .. } => now?
+                .as_array()?
+                .contains(value)
+                .then(|| Action::Remove(value.clone()))?,
+            Action::Remove(value) => Action::Append {
+                value: value.clone(),
+                max: None,
+            },
             Action::Set(value) => (now? == value).then(restore)?,
             Action::Unlock => (now? == true).then(restore)?,
             Action::Unset => now.is_none().then(restore)?,
@@ -161,20 +199,31 @@ fn get<'a>(data: &'a Value, path: &str) -> Option<&'a Value> {
 }
 
 /// The table that holds the path's last key, made where it is missing.
-fn parent<'a, 'p>(data: &'a mut Value, path: &'p str) -> Result<(&'a mut Map<String, Value>, &'p str), String> {
+fn parent<'a, 'p>(
+    data: &'a mut Value,
+    path: &'p str,
+) -> Result<(&'a mut Map<String, Value>, &'p str), String> {
     let (mut value, mut rest) = (data, path);
     loop {
         if value.is_null() || json::is_empty_table(value) {
             *value = Map::new().into();
         }
         let found = json::kind(value);
-        let table = value.as_object_mut().ok_or_else(|| format!("{path} leads through {found}, not a table"))?;
-        let Some((key, deeper)) = rest.split_once('.') else { return Ok((table, rest)) };
+        let table = value
+            .as_object_mut()
+            .ok_or_else(|| format!("{path} leads through {found}, not a table"))?;
+        let Some((key, deeper)) = rest.split_once('.') else {
+            return Ok((table, rest));
+        };
         (value, rest) = (table.entry(key).or_insert(Value::Null), deeper);
     }
 }
 
-fn list<'a>(path: &str, table: &'a mut Map<String, Value>, key: &str) -> Result<&'a mut Vec<Value>, String> {
+fn list<'a>(
+    path: &str,
+    table: &'a mut Map<String, Value>,
+    key: &str,
+) -> Result<&'a mut Vec<Value>, String> {
     match table.entry(key).or_insert(Value::Array(Vec::new())) {
         Value::Array(list) => Ok(list),
         other => Err(format!("{path} is {}, not a list", json::kind(other))),
@@ -184,9 +233,14 @@ fn list<'a>(path: &str, table: &'a mut Map<String, Value>, key: &str) -> Result<
 fn sum(path: &str, was: Option<&Value>, amount: i64) -> Result<Value, String> {
     match was {
         None => Ok(amount.into()),
-        Some(Value::Number(was)) if was.is_f64() => Ok(was.as_f64().map(|was| was + amount as f64).into()),
-        Some(Value::Number(was)) => (was.as_i64().and_then(|was| was.checked_add(amount)).map(Value::from))
-            .ok_or_else(|| format!("{path} would overflow 64 bits")),
+        Some(Value::Number(was)) if was.is_f64() => {
+            Ok(was.as_f64().map(|was| was + amount as f64).into())
+        }
+        Some(Value::Number(was)) => (was
+            .as_i64()
+            .and_then(|was| was.checked_add(amount))
+            .map(Value::from))
+        .ok_or_else(|| format!("{path} would overflow 64 bits")),
         Some(other) => Err(format!("{path} is {}, not a number", json::kind(other))),
     }
 }

@@ -7,7 +7,11 @@ use super::{Action, Change, Effect};
 use crate::{json, limits};
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "an effect such as { add = \"coins\", amount = 100 }")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "an effect such as { add = \"coins\", amount = 100 }"
+)]
 pub(super) struct Spelled {
     #[serde(skip_serializing_if = "Option::is_none")]
     add: Option<String>,
@@ -25,11 +29,17 @@ pub(super) struct Spelled {
     unset: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     amount: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "even_null")]
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "even_null"
+    )]
     value: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "even_null")]
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "even_null"
+    )]
     was: Option<Value>,
 }
 
@@ -38,14 +48,28 @@ fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>
 }
 
 fn whole(field: &str, value: Option<Value>) -> Result<Option<i64>, String> {
-    value.map(|value| json::whole(&value).ok_or_else(|| format!("`{field}` must be a whole number"))).transpose()
+    value
+        .map(|value| json::whole(&value).ok_or_else(|| format!("`{field}` must be a whole number")))
+        .transpose()
 }
 
 impl TryFrom<Spelled> for Change {
     type Error = String;
 
     fn try_from(spelled: Spelled) -> Result<Self, String> {
-        let Spelled { add, subtract, append, set, unlock, remove, unset, amount, value, max, was } = spelled;
+        let Spelled {
+            add,
+            subtract,
+            append,
+            set,
+            unlock,
+            remove,
+            unset,
+            amount,
+            value,
+            max,
+            was,
+        } = spelled;
         let verbs = [
             ("add", add, "`amount`, and perhaps `max`"),
             ("subtract", subtract, "only `amount`"),
@@ -55,9 +79,14 @@ impl TryFrom<Spelled> for Change {
             ("remove", remove, "only `value`"),
             ("unset", unset, "nothing else"),
         ];
-        let mut verbs = verbs.into_iter().filter_map(|(verb, path, takes)| Some((verb, path?, takes)));
+        let mut verbs = verbs
+            .into_iter()
+            .filter_map(|(verb, path, takes)| Some((verb, path?, takes)));
         let (Some((verb, path, takes)), None) = (verbs.next(), verbs.next()) else {
-            return Err("an effect has exactly one of `add`, `subtract`, `append`, `set` and `unlock`".into());
+            return Err(
+                "an effect has exactly one of `add`, `subtract`, `append`, `set` and `unlock`"
+                    .into(),
+            );
         };
         let action = match (verb, whole("amount", amount)?, value, whole("max", max)?) {
             ("add", Some(amount), None, max) => Action::Add { amount, max },
@@ -69,7 +98,10 @@ impl TryFrom<Spelled> for Change {
             ("unset", None, None, None) => Action::Unset,
             _ => return Err(format!("`{verb}` takes {takes}")),
         };
-        Ok(Self { effect: Effect { path, action }, was })
+        Ok(Self {
+            effect: Effect { path, action },
+            was,
+        })
     }
 }
 
@@ -90,7 +122,10 @@ impl Effect {
     pub(crate) fn check(&self) -> Result<(), String> {
         let path = &self.path;
         if path.split('.').any(str::is_empty) || path.split('.').count() > limits::DEPTH {
-            return Err(format!("{:?} is not a path such as \"coins\" or \"passes.vip\"", limits::clip(path)));
+            return Err(format!(
+                "{:?} is not a path such as \"coins\" or \"passes.vip\"",
+                limits::clip(path)
+            ));
         }
         match &self.action {
             Action::Add { amount, .. } | Action::Subtract(amount) if *amount <= 0 => {
@@ -108,23 +143,50 @@ impl From<Effect> for Spelled {
     fn from(Effect { path, action }: Effect) -> Self {
         let (path, blank) = (Some(path), Self::default());
         match action {
-            Action::Add { amount, max } => {
-                Self { add: path, amount: Some(amount.into()), max: max.map(Value::from), ..blank }
-            }
-            Action::Subtract(amount) => Self { subtract: path, amount: Some(amount.into()), ..blank },
-            Action::Append { value, max } => {
-                Self { append: path, value: Some(value), max: max.map(Value::from), ..blank }
-            }
-            Action::Set(value) => Self { set: path, value: Some(value), ..blank },
-            Action::Unlock => Self { unlock: path, ..blank },
-            Action::Remove(value) => Self { remove: path, value: Some(value), ..blank },
-            Action::Unset => Self { unset: path, ..blank },
+            Action::Add { amount, max } => Self {
+                add: path,
+                amount: Some(amount.into()),
+                max: max.map(Value::from),
+                ..blank
+            },
+            Action::Subtract(amount) => Self {
+                subtract: path,
+                amount: Some(amount.into()),
+                ..blank
+            },
+            Action::Append { value, max } => Self {
+                append: path,
+                value: Some(value),
+                max: max.map(Value::from),
+                ..blank
+            },
+            Action::Set(value) => Self {
+                set: path,
+                value: Some(value),
+                ..blank
+            },
+            Action::Unlock => Self {
+                unlock: path,
+                ..blank
+            },
+            Action::Remove(value) => Self {
+                remove: path,
+                value: Some(value),
+                ..blank
+            },
+            Action::Unset => Self {
+                unset: path,
+                ..blank
+            },
         }
     }
 }
 
 impl From<Change> for Spelled {
     fn from(change: Change) -> Self {
-        Self { was: change.was, ..change.effect.into() }
+        Self {
+            was: change.was,
+            ..change.effect.into()
+        }
     }
 }

@@ -57,14 +57,19 @@ impl Copy {
                     continue;
                 }
                 let take_back = |policy| rules.reverse(&self.data, &twin.did, policy);
-                if let Ok((changed, _)) = take_back(RefundPolicy::Debt).or_else(|_| take_back(RefundPolicy::Clamp)) {
+                if let Ok((changed, _)) =
+                    take_back(RefundPolicy::Debt).or_else(|_| take_back(RefundPolicy::Clamp))
+                {
                     self.accept(changed);
                 }
                 twins.lost.push(decide::mismatch(entry));
             }
             match self.repeat(rules, player, entry) {
                 Ok(changed) => self.accept(changed),
-                Err(error) => self.position.owed.push(Owed { seq: entry.seq, error }),
+                Err(error) => self.position.owed.push(Owed {
+                    seq: entry.seq,
+                    error,
+                }),
             }
         }
         self.position.owed = tidy(std::mem::take(&mut self.position.owed));
@@ -77,9 +82,16 @@ impl Copy {
         }
     }
 
-    fn repeat(&self, rules: &Rules, player: PlayerId, entry: &Entry) -> Result<Option<Value>, String> {
+    fn repeat(
+        &self,
+        rules: &Rules,
+        player: PlayerId,
+        entry: &Entry,
+    ) -> Result<Option<Value>, String> {
         match entry.reverses() {
-            Some(target) if owes(&self.position.owed, target.seq) => Err(format!("waits for entry {}", target.seq)),
+            Some(target) if owes(&self.position.owed, target.seq) => {
+                Err(format!("waits for entry {}", target.seq))
+            }
             _ => rules.repeat(player, &self.data, entry),
         }
     }

@@ -9,7 +9,10 @@ use super::{
     Timings,
     copy::{Copy, Position},
 };
-use crate::{Entry, PlayerId, Put, Reason, Record, Result, Seq, StoreResult, Version, game::Core, seal, visit::Visit};
+use crate::{
+    Entry, PlayerId, Put, Reason, Record, Result, Seq, StoreResult, Version, game::Core, seal,
+    visit::Visit,
+};
 
 /// A crashed holder's player may not come back for weeks.
 const SNAPSHOT_LIFE: Duration = Duration::from_secs(30 * 86_400);
@@ -28,7 +31,10 @@ pub(super) struct Saved {
 
 impl Saved {
     pub fn is_asked(&self) -> bool {
-        self.record.lease.as_ref().is_some_and(|lease| lease.asked_at.is_some())
+        self.record
+            .lease
+            .as_ref()
+            .is_some_and(|lease| lease.asked_at.is_some())
     }
 }
 
@@ -38,7 +44,10 @@ pub(super) fn ended() -> crate::Error {
 
 impl Position {
     fn version(&self) -> Version {
-        Version { epoch: self.epoch, count: self.count }
+        Version {
+            epoch: self.epoch,
+            count: self.count,
+        }
     }
 }
 
@@ -53,17 +62,29 @@ impl Copy {
 
 impl Core {
     pub fn timings(&self) -> Timings {
-        self.timings.unwrap_or(if self.snapshots.is_some() { Timings::WITH_SNAPSHOTS } else { Timings::DURABLE })
+        self.timings.unwrap_or(if self.snapshots.is_some() {
+            Timings::WITH_SNAPSHOTS
+        } else {
+            Timings::DURABLE
+        })
     }
 
     /// Writes a snapshot. False if the holder must save instead: a save is due, the snapshot was not kept, or
     /// there is news in the record.
     pub(super) async fn snapshot(&self, player: PlayerId, copy: Copy) -> bool {
-        let Some(snapshots) = &self.snapshots else { return false };
+        let Some(snapshots) = &self.snapshots else {
+            return false;
+        };
         let (at, version) = (self.runtime.now(), copy.position.version());
         let due = at.abs_diff(copy.position.saved_at) >= self.timings().autosave.as_millis() as u64;
-        let put =
-            self.briefly(snapshots.put(&self.key(player), version, &seal(&Snapshot { at, copy }), SNAPSHOT_LIFE)).await;
+        let put = self
+            .briefly(snapshots.put(
+                &self.key(player),
+                version,
+                &seal(&Snapshot { at, copy }),
+                SNAPSHOT_LIFE,
+            ))
+            .await;
         put == Some(Put::Kept) && !due
     }
 
@@ -72,11 +93,16 @@ impl Core {
         let mut visit = self.visit(player).await?;
         loop {
             let mut record = visit.read().await?;
-            let mut lease = record.lease.take().filter(|lease| lease.id == copy.position.lease).ok_or_else(ended)?;
+            let mut lease = record
+                .lease
+                .take()
+                .filter(|lease| lease.id == copy.position.lease)
+                .ok_or_else(ended)?;
             if copy.position.count < lease.count {
-                return Err(
-                    Reason::Refused.because(format!("a later save, with count {}, is already stored", lease.count))
-                );
+                return Err(Reason::Refused.because(format!(
+                    "a later save, with count {}, is already stored",
+                    lease.count
+                )));
             }
             if !copy.fits(&record) {
                 return Err(Reason::Invalid.because("the position is not one of this ledger"));
@@ -91,9 +117,13 @@ impl Core {
                 continue;
             }
             if let (true, Some(snapshots)) = (let_go, &self.snapshots) {
-                let last =
-                    Version { count: u64::from(u32::MAX), ..copy.position.version() }.max(copy.position.version());
-                self.briefly(snapshots.put(&visit.key, last, &[], Duration::from_secs(60))).await;
+                let last = Version {
+                    count: u64::from(u32::MAX),
+                    ..copy.position.version()
+                }
+                .max(copy.position.version());
+                self.briefly(snapshots.put(&visit.key, last, &[], Duration::from_secs(60)))
+                    .await;
             }
             return Ok(Saved { record, entries });
         }
@@ -115,9 +145,16 @@ impl Core {
 }
 
 impl Visit<'_> {
-    pub(super) async fn missing_from(&mut self, position: &Position, record: &Record) -> Result<Vec<Entry>> {
+    pub(super) async fn missing_from(
+        &mut self,
+        position: &Position,
+        record: &Record,
+    ) -> Result<Vec<Entry>> {
         let mut entries = self.owed_entries(&record.ledger, &position.owed).await?;
-        entries.extend(self.entries(&record.ledger, position.seq, usize::MAX).await?);
+        entries.extend(
+            self.entries(&record.ledger, position.seq, usize::MAX)
+                .await?,
+        );
         Ok(entries)
     }
 }

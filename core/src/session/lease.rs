@@ -6,7 +6,9 @@ use super::{
     copy::{Copy, Position},
     holder::Snapshot,
 };
-use crate::{Id, Lease, PlayerId, Reason, Record, Result, game::Core, ids::check_text, visit::Visit};
+use crate::{
+    Id, Lease, PlayerId, Reason, Record, Result, game::Core, ids::check_text, visit::Visit,
+};
 
 /// Extra patience while the snapshot store cannot be read, since the holder may be beating there.
 pub(super) const BLIND: Duration = Duration::from_secs(25);
@@ -23,7 +25,10 @@ pub(crate) struct Watch {
 impl Watch {
     /// For holders on other machines: our own waiting is trusted, their timestamps only beyond a minute.
     pub fn wary() -> Self {
-        Self { skew: 60_000, seen: None }
+        Self {
+            skew: 60_000,
+            seen: None,
+        }
     }
 
     fn is_silent(&mut self, now: u64, lease: &Lease, beats: &Beats) -> bool {
@@ -31,16 +36,30 @@ impl Watch {
             Beats::Last(snapshot) => (snapshot.copy.position.count, snapshot.at),
             Beats::Durable => (lease.count, lease.saved_at),
             // It may beat again at any moment, so silence counts only from when it owed us an answer or a save.
-            Beats::Missing | Beats::Unreadable => {
-                (lease.count, lease.asked_at.unwrap_or(u64::MAX).min(lease.saved_at.saturating_add(lease.autosave)))
-            }
+            Beats::Missing | Beats::Unreadable => (
+                lease.count,
+                lease
+                    .asked_at
+                    .unwrap_or(u64::MAX)
+                    .min(lease.saved_at.saturating_add(lease.autosave)),
+            ),
         };
         let pulse = (lease.id, count.max(lease.count));
-        let since = self.seen.filter(|(seen, since)| *seen == pulse && *since <= now).map_or(now, |(_, since)| since);
+        let since = self
+            .seen
+            .filter(|(seen, since)| *seen == pulse && *since <= now)
+            .map_or(now, |(_, since)| since);
         self.seen = Some((pulse, since));
-        let allowed =
-            lease.silence.saturating_add(if matches!(beats, Beats::Unreadable) { BLIND.as_millis() as u64 } else { 0 });
-        now - since >= allowed || now.saturating_sub(last_sign.max(lease.saved_at)) >= allowed.saturating_add(self.skew)
+        let allowed = lease
+            .silence
+            .saturating_add(if matches!(beats, Beats::Unreadable) {
+                BLIND.as_millis() as u64
+            } else {
+                0
+            });
+        now - since >= allowed
+            || now.saturating_sub(last_sign.max(lease.saved_at))
+                >= allowed.saturating_add(self.skew)
     }
 }
 
@@ -54,7 +73,12 @@ enum Beats {
 
 impl Core {
     /// One attempt. While the holder lives, it is asked to let go and the answer is `in_use`.
-    pub(super) async fn try_open(&self, player: PlayerId, holder: &str, watch: &mut Watch) -> Result<(Record, Copy)> {
+    pub(super) async fn try_open(
+        &self,
+        player: PlayerId,
+        holder: &str,
+        watch: &mut Watch,
+    ) -> Result<(Record, Copy)> {
         check_text("a holder's name", holder)?;
         let (mut visit, mut attempted) = (self.visit(player).await?, None);
         loop {
@@ -62,18 +86,24 @@ impl Core {
             let mut recovered = Vec::new();
             match record.lease.clone() {
                 // An earlier attempt landed, and its reply was lost.
-                Some(lease) if Some(lease.id) == attempted => return Ok((record.clone(), copy_of(&record, &lease))),
+                Some(lease) if Some(lease.id) == attempted => {
+                    return Ok((record.clone(), copy_of(&record, &lease)));
+                }
                 Some(lease) => match visit.take_over(&mut record, &lease, watch).await? {
                     Some(entries) => recovered = entries,
                     None if visit.ask(&mut record).await? => {
-                        return Err(Reason::InUse
-                            .because(format!("{} holds this player, and has been asked to let go", lease.holder)));
+                        return Err(Reason::InUse.because(format!(
+                            "{} holds this player, and has been asked to let go",
+                            lease.holder
+                        )));
                     }
                     None => continue,
                 },
                 None => {}
             }
-            let (timings, millis) = (self.timings(), |duration: Duration| duration.as_millis() as u64);
+            let (timings, millis) = (self.timings(), |duration: Duration| {
+                duration.as_millis() as u64
+            });
             let lease = Lease {
                 id: *attempted.insert(self.new_id()),
                 epoch: visit.revision.map_or(1, |revision| revision.count + 1),
@@ -85,8 +115,13 @@ impl Core {
                 asked_at: None,
             };
             let mut copy = copy_of(&record, &lease);
-            copy.catch_up(&self.rules, player, &visit.owed_entries(&record.ledger, &record.owed).await?);
-            (record.data, record.owed, record.lease) = (copy.data.clone(), copy.position.owed.clone(), Some(lease));
+            copy.catch_up(
+                &self.rules,
+                player,
+                &visit.owed_entries(&record.ledger, &record.owed).await?,
+            );
+            (record.data, record.owed, record.lease) =
+                (copy.data.clone(), copy.position.owed.clone(), Some(lease));
             if visit.write(&mut record).await? {
                 self.announce(&record, &recovered);
                 return Ok((record, copy));
@@ -95,7 +130,9 @@ impl Core {
     }
 
     async fn beats(&self, player: PlayerId, lease: &Lease) -> Beats {
-        let Some(snapshots) = &self.snapshots else { return Beats::Durable };
+        let Some(snapshots) = &self.snapshots else {
+            return Beats::Durable;
+        };
         match self.briefly(snapshots.get(&self.key(player))).await {
             None => Beats::Unreadable,
             Some(bytes) => (bytes.and_then(|bytes| crate::unseal::<Box<Snapshot>>(&bytes).ok()))
@@ -106,9 +143,26 @@ impl Core {
 }
 
 fn copy_of(record: &Record, lease: &Lease) -> Copy {
-    let Lease { id, epoch, count, saved_at, .. } = *lease;
-    let position = Position { lease: id, epoch, count, saved_at, seq: record.ledger.length, owed: record.owed.clone() };
-    Copy { position, data: record.data.clone(), unsaved: Vec::new() }
+    let Lease {
+        id,
+        epoch,
+        count,
+        saved_at,
+        ..
+    } = *lease;
+    let position = Position {
+        lease: id,
+        epoch,
+        count,
+        saved_at,
+        seq: record.ledger.length,
+        owed: record.owed.clone(),
+    };
+    Copy {
+        position,
+        data: record.data.clone(),
+        unsaved: Vec::new(),
+    }
 }
 
 impl Visit<'_> {
@@ -127,9 +181,15 @@ impl Visit<'_> {
         }
         record.lease = None;
         match beats {
-            Beats::Last(snapshot) if snapshot.copy.position.count > lease.count && snapshot.copy.fits(record) => {
+            Beats::Last(snapshot)
+                if snapshot.copy.position.count > lease.count && snapshot.copy.fits(record) =>
+            {
                 let mut copy = snapshot.copy;
-                copy.catch_up(&core.rules, self.player, &self.missing_from(&copy.position, record).await?);
+                copy.catch_up(
+                    &core.rules,
+                    self.player,
+                    &self.missing_from(&copy.position, record).await?,
+                );
                 Ok(Some(copy.store_in(&core.rules, record)))
             }
             _ => Ok(Some(Vec::new())),
@@ -138,7 +198,11 @@ impl Visit<'_> {
 
     /// False if the record has moved.
     async fn ask(&mut self, record: &mut Record) -> Result<bool> {
-        if let Some(Lease { asked_at: unasked @ None, .. }) = &mut record.lease {
+        if let Some(Lease {
+            asked_at: unasked @ None,
+            ..
+        }) = &mut record.lease
+        {
             *unasked = Some(self.core.runtime.now());
             if !self.write(record).await? {
                 return Ok(false);
@@ -150,8 +214,12 @@ impl Visit<'_> {
 
     /// Clears a dead holder out of the way of an outside spend. False if the holder lives.
     pub async fn evict_silent_holder(&mut self, record: &mut Record) -> Result<bool> {
-        let Some(lease) = record.lease.clone() else { return Ok(false) };
-        let Some(recovered) = self.take_over(record, &lease, &mut Watch::wary()).await? else { return Ok(false) };
+        let Some(lease) = record.lease.clone() else {
+            return Ok(false);
+        };
+        let Some(recovered) = self.take_over(record, &lease, &mut Watch::wary()).await? else {
+            return Ok(false);
+        };
         if self.write(record).await? {
             self.core.announce(record, &recovered);
         }

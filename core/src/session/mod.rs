@@ -34,8 +34,11 @@ impl Timings {
         autosave: Duration::from_secs(360),
     };
     /// With no snapshot store every beat is a durable write.
-    pub const DURABLE: Self =
-        Self { beat: Duration::from_secs(15), silence: Duration::from_secs(40), autosave: Duration::from_secs(15) };
+    pub const DURABLE: Self = Self {
+        beat: Duration::from_secs(15),
+        silence: Duration::from_secs(40),
+        autosave: Duration::from_secs(15),
+    };
 }
 
 /// How often a waiting `open` looks again.
@@ -85,13 +88,18 @@ impl<D: Data> Game<D> {
         let (mut watch, mut waited) = (Watch::wary(), Duration::ZERO);
         let (record, copy) = loop {
             match core.try_open(player, holder, &mut watch).await {
-                Err(error) if error.reason == Reason::InUse && waited < core.timings().silence * 2 + lease::BLIND => {}
+                Err(error)
+                    if error.reason == Reason::InUse
+                        && waited < core.timings().silence * 2 + lease::BLIND => {}
                 result => break core.reported(player, result)?,
             }
             core.runtime.sleep(POLL).await;
             waited += POLL;
         };
-        Ok(Session { shared: Arc::new(Shared::new(core, player, record.ledger, copy)), data: PhantomData })
+        Ok(Session {
+            shared: Arc::new(Shared::new(core, player, record.ledger, copy)),
+            data: PhantomData,
+        })
     }
 }
 
@@ -104,7 +112,8 @@ impl<D: Data> Session<D> {
     pub fn data(&self) -> Result<D> {
         let schema = &self.shared.core.rules.schema;
         let read = |copy: &mut Copy| {
-            typed::read(&schema.filled(copy.data.clone())).map_err(|why| Reason::Unavailable.because(why))
+            typed::read(&schema.filled(copy.data.clone()))
+                .map_err(|why| Reason::Unavailable.because(why))
         };
         self.shared.reported(self.shared.live(read))
     }
@@ -115,7 +124,8 @@ impl<D: Data> Session<D> {
         self.shared.reported(self.shared.live(|copy| {
             let edited = rules.checked(|| {
                 let stored = rules.schema.filled(copy.data.clone());
-                Edit::run(&stored, |data| Ok(change(data))).map(|(edit, result)| (edit.onto::<D>(&stored), result))
+                Edit::run(&stored, |data| Ok(change(data)))
+                    .map(|(edit, result)| (edit.onto::<D>(&stored), result))
             });
             let (changed, result) = edited.map_err(|why| Reason::Refused.because(why))?;
             copy.accept(changed);
@@ -126,12 +136,24 @@ impl<D: Data> Session<D> {
     /// Grants an op into the working copy. Nothing is stored, so nothing may be acknowledged, until a flush.
     pub async fn apply(&self, op: Op) -> Result<Granted> {
         let ledger = self.shared.ledger.lock().await;
-        self.shared.reported(async { self.shared.apply(&ledger, &self.shared.core.draft(op)?).await }.await)
+        self.shared.reported(
+            async {
+                self.shared
+                    .apply(&ledger, &self.shared.core.draft(op)?)
+                    .await
+            }
+            .await,
+        )
     }
 
     /// Stores the working copy and its unsaved entries, and brings in what was granted from outside.
     pub async fn flush(&self) -> Result<()> {
-        self.shared.reported(self.shared.save(&mut *self.shared.ledger.lock().await).await.map(drop))
+        self.shared.reported(
+            self.shared
+                .save(&mut *self.shared.ledger.lock().await)
+                .await
+                .map(drop),
+        )
     }
 
     /// `apply` and `flush`. `Ok` means that the op is stored.
@@ -142,9 +164,14 @@ impl<D: Data> Session<D> {
     /// Decides a receipt of this session's player.
     pub async fn process_receipt(&self, receipt: &Receipt) -> Decision {
         if receipt.player_id != self.shared.player {
-            let why =
-                format!("the receipt is of player {}, and the session of {}", receipt.player_id, self.shared.player);
-            return self.shared.reported(Err(Reason::Invalid.because(why))).into();
+            let why = format!(
+                "the receipt is of player {}, and the session of {}",
+                receipt.player_id, self.shared.player
+            );
+            return self
+                .shared
+                .reported(Err(Reason::Invalid.because(why)))
+                .into();
         }
         self.commit(receipt.op()).await.into()
     }
@@ -153,7 +180,8 @@ impl<D: Data> Session<D> {
         let shared = &self.shared;
         let ask = async {
             let name = OnceName::new(name)?;
-            let unsaved = shared.live(|copy| Ok(copy.unsaved.iter().any(|entry| entry.name == name)))?;
+            let unsaved =
+                shared.live(|copy| Ok(copy.unsaved.iter().any(|entry| entry.name == name)))?;
             Ok(match shared.core.entry_named(shared.player, &name).await? {
                 Some(_) => Applied::Stored,
                 None if unsaved => Applied::Unsaved,
@@ -185,7 +213,10 @@ impl<D: Data> Session<D> {
     pub async fn close(self) -> Result<(), Unclosed<D>> {
         match self.shared.reported(self.shared.let_go().await) {
             Ok(()) => Ok(()),
-            Err(error) => Err(Unclosed { session: self, error }),
+            Err(error) => Err(Unclosed {
+                session: self,
+                error,
+            }),
         }
     }
 }

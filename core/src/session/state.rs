@@ -7,7 +7,8 @@ use super::{
     holder::{Saved, ended},
 };
 use crate::{
-    Entry, Granted, Ledger, Op, Outcome, PlayerId, Reason, Result, Seq, decide, game::Core, json, limits, turns::lock,
+    Entry, Granted, Ledger, Op, Outcome, PlayerId, Reason, Result, Seq, decide, game::Core, json,
+    limits, turns::lock,
 };
 
 pub(super) struct Shared {
@@ -26,7 +27,12 @@ enum State {
 
 impl Shared {
     pub fn new(core: Arc<Core>, player: PlayerId, ledger: Ledger, copy: Copy) -> Self {
-        Self { core, player, ledger: ledger.into(), state: State::Live(copy).into() }
+        Self {
+            core,
+            player,
+            ledger: ledger.into(),
+            state: State::Live(copy).into(),
+        }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -38,14 +44,20 @@ impl Shared {
     }
 
     pub fn live<T>(&self, work: impl FnOnce(&mut Copy) -> Result<T>) -> Result<T> {
-        if let State::Live(copy) = &mut *lock(&self.state) { work(copy) } else { Err(ended()) }
+        if let State::Live(copy) = &mut *lock(&self.state) {
+            work(copy)
+        } else {
+            Err(ended())
+        }
     }
 
     /// The copy as it stands, under a new count, and whether the session is ending.
     fn freeze(&self) -> Result<(Copy, bool)> {
         let mut state = lock(&self.state);
         let ending = matches!(*state, State::Ending(_));
-        let (State::Live(copy) | State::Ending(copy)) = &mut *state else { return Err(ended()) };
+        let (State::Live(copy) | State::Ending(copy)) = &mut *state else {
+            return Err(ended());
+        };
         copy.position.count += 1;
         Ok((copy.clone(), ending))
     }
@@ -53,11 +65,25 @@ impl Shared {
     /// `ledger` ends where the copy does, so any later twin of the name will be met when catching up.
     pub async fn apply(&self, ledger: &Ledger, draft: &Entry) -> Result<Granted> {
         if draft.gives.is_some() {
-            return Err(Reason::Invalid.because("a gift changes two players: use `Game::process_receipt`"));
+            return Err(
+                Reason::Invalid.because("a gift changes two players: use `Game::process_receipt`")
+            );
         }
-        let unsaved = self.live(|copy| Ok(copy.unsaved.iter().find(|entry| entry.name == draft.name).cloned()))?;
-        let known =
-            if unsaved.is_some() { unsaved } else { self.core.look(self.player).find(ledger, &draft.name).await? };
+        let unsaved = self.live(|copy| {
+            Ok(copy
+                .unsaved
+                .iter()
+                .find(|entry| entry.name == draft.name)
+                .cloned())
+        })?;
+        let known = if unsaved.is_some() {
+            unsaved
+        } else {
+            self.core
+                .look(self.player)
+                .find(ledger, &draft.name)
+                .await?
+        };
         if let Some(entry) = known {
             return decide::replay(entry, draft);
         }
@@ -69,7 +95,10 @@ impl Shared {
             }
             copy.accept(changed);
             copy.unsaved.push(entry.clone());
-            Ok(Granted { outcome: Outcome::Applied, entry })
+            Ok(Granted {
+                outcome: Outcome::Applied,
+                entry,
+            })
         })
     }
 
@@ -81,10 +110,19 @@ impl Shared {
             Ok(granted) => granted.entry,
             Err(error) => return self.core.refusal(self.player, &draft, error).await,
         };
-        let stored = self.save(&mut ledger).await?.entries.into_iter().find(|entry| entry.name == applied.name);
+        let stored = self
+            .save(&mut ledger)
+            .await?
+            .entries
+            .into_iter()
+            .find(|entry| entry.name == applied.name);
         let granted = decide::replay(stored.ok_or_else(ended)?, &draft)?;
         Ok(Granted {
-            outcome: if granted.entry.id == applied.id { Outcome::Applied } else { Outcome::Replayed },
+            outcome: if granted.entry.id == applied.id {
+                Outcome::Applied
+            } else {
+                Outcome::Replayed
+            },
             ..granted
         })
     }
@@ -93,7 +131,9 @@ impl Shared {
         let (frozen, ending) = self.freeze()?;
         let saved = self.core.save(self.player, &frozen, ending).await;
         let mut state = lock(&self.state);
-        let (State::Live(copy) | State::Ending(copy)) = &mut *state else { return Err(ended()) };
+        let (State::Live(copy) | State::Ending(copy)) = &mut *state else {
+            return Err(ended());
+        };
         let saved = match saved {
             Err(error) if error.reason == Reason::Ended => {
                 *state = State::Ended { saved: false };
@@ -110,7 +150,10 @@ impl Shared {
         }
         drop(state);
         self.core.announce(&saved.record, &twins.stored);
-        twins.lost.into_iter().for_each(|error| drop(self.reported::<()>(Err(error))));
+        twins
+            .lost
+            .into_iter()
+            .for_each(|error| drop(self.reported::<()>(Err(error))));
         Ok(saved)
     }
 

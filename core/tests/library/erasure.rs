@@ -9,10 +9,23 @@ async fn erasure_leaves_a_tombstone_with_a_new_ledger_id() {
     let old = game.record(P).await.unwrap().ledger.id;
     game.erase(P).await.unwrap();
     let tombstone = game.record(P).await.unwrap();
-    assert!(tombstone.ledger.id != old && tombstone.expires == Some(1_800_000_000_000 + 30 * 86_400_000));
-    assert_eq!((shop.coins().await, shop.store.page("obby/7", old, Seq(0), 99).await), (0, Ok(Vec::new())));
+    assert!(
+        tombstone.ledger.id != old
+            && tombstone.expires == Some(1_800_000_000_000 + 30 * 86_400_000)
+    );
+    assert_eq!(
+        (
+            shop.coins().await,
+            shop.store.page("obby/7", old, Seq(0), 99).await
+        ),
+        (0, Ok(Vec::new()))
+    );
     assert_eq!(buy(&game, "n0").await, APPLIED);
-    assert_eq!(game.record(P).await.unwrap().expires, None, "a live record never expires");
+    assert_eq!(
+        game.record(P).await.unwrap().expires,
+        None,
+        "a live record never expires"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -34,14 +47,25 @@ async fn the_second_sweep_takes_late_puts_and_spares_the_new_ledger() {
     let old = game.record(P).await.unwrap().ledger.id;
     game.erase(P).await.unwrap();
     shop.store
-        .archive("obby/7", old, &[Archived { seq: Seq(1), name: "receipt:a".into(), bytes: vec![1] }])
+        .archive(
+            "obby/7",
+            old,
+            &[Archived {
+                seq: Seq(1),
+                name: "receipt:a".into(),
+                bytes: vec![1],
+            }],
+        )
         .await
         .unwrap();
     buy_many(&game, 0..12).await;
     assert_eq!(game.finish_erasures(SWEEP_AGAIN_AFTER).await, Ok(0));
     wait(15 * 60_000).await;
     assert_eq!(
-        [game.finish_erasures(SWEEP_AGAIN_AFTER).await, game.finish_erasures(SWEEP_AGAIN_AFTER).await],
+        [
+            game.finish_erasures(SWEEP_AGAIN_AFTER).await,
+            game.finish_erasures(SWEEP_AGAIN_AFTER).await
+        ],
         [Ok(1), Ok(0)]
     );
     assert_eq!(shop.store.find("obby/7", old, "receipt:a").await, Ok(None));
@@ -55,7 +79,13 @@ async fn an_erasure_that_fails_sweeps_nothing_and_is_finished_later() {
     shop.store.fault(Fault::Fail, 5);
     game.erase(P).await.unwrap_err();
     assert_eq!(buy(&game, "n0").await, REPLAYED);
-    assert_eq!((game.finish_erasures(Duration::ZERO).await, shop.coins().await), (Ok(1), 0));
+    assert_eq!(
+        (
+            game.finish_erasures(Duration::ZERO).await,
+            shop.coins().await
+        ),
+        (Ok(1), 0)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -70,12 +100,28 @@ async fn erasure_reaches_the_snapshot_and_ends_the_session() {
 
 #[tokio::test(start_paused = true)]
 async fn erasure_reaches_unsent_events_and_other_players_gifts() {
-    let game = Shop::default().builder().durable_events(true).build().unwrap();
+    let game = Shop::default()
+        .builder()
+        .durable_events(true)
+        .build()
+        .unwrap();
     intend(&game, FRIEND, 1).await;
     buy_gift(&game, "a").await.unwrap();
     game.erase(P).await.unwrap();
-    assert_eq!(game.gift_partner(FRIEND, Gift::Received(Id(1))).await, Ok(None));
-    assert_eq!(game.pending_events(0).await.unwrap().0.iter().map(|event| event.player).collect::<Vec<_>>(), [FRIEND]);
+    assert_eq!(
+        game.gift_partner(FRIEND, Gift::Received(Id(1))).await,
+        Ok(None)
+    );
+    assert_eq!(
+        game.pending_events(0)
+            .await
+            .unwrap()
+            .0
+            .iter()
+            .map(|event| event.player)
+            .collect::<Vec<_>>(),
+        [FRIEND]
+    );
     assert_eq!(game.data(FRIEND).await.unwrap().coins, 100);
 }
 
@@ -94,9 +140,14 @@ async fn repeating_a_request_to_erase_spares_what_has_come_since() {
 async fn one_game_never_finishes_anothers_erasure() {
     let (shop, game) = open_shop();
     game.erase(P).await.unwrap();
-    let other = Game::<Wallet>::builder("tycoon", shop.store.clone(), system()).build().unwrap();
+    let other = Game::<Wallet>::builder("tycoon", shop.store.clone(), system())
+        .build()
+        .unwrap();
     assert_eq!(
-        [other.finish_erasures(Duration::ZERO).await, game.finish_erasures(Duration::ZERO).await],
+        [
+            other.finish_erasures(Duration::ZERO).await,
+            game.finish_erasures(Duration::ZERO).await
+        ],
         [Ok(0), Ok(1)]
     );
 }

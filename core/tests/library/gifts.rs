@@ -3,15 +3,25 @@ use crate::shop::*;
 pub const FRIEND: PlayerId = PlayerId(8);
 
 pub async fn intend(game: &Game<Wallet>, to: PlayerId, link: u64) {
-    game.intend_gift(P, to, Id(link), Op::product("gift")).await.unwrap();
+    game.intend_gift(P, to, Id(link), Op::product("gift"))
+        .await
+        .unwrap();
 }
 
 pub async fn buy_gift(game: &Game<Wallet>, id: &str) -> Result<Outcome, Reason> {
-    outcome(game.process_receipt(&Receipt::new(P, "gift", id)).await.into_result())
+    outcome(
+        game.process_receipt(&Receipt::new(P, "gift", id))
+            .await
+            .into_result(),
+    )
 }
 
 async fn coins(game: &Game<Wallet>) -> [i64; 3] {
-    [game.data(7).await.unwrap().coins, game.data(8).await.unwrap().coins, game.data(9).await.unwrap().coins]
+    [
+        game.data(7).await.unwrap().coins,
+        game.data(8).await.unwrap().coins,
+        game.data(9).await.unwrap().coins,
+    ]
 }
 
 #[tokio::test(start_paused = true)]
@@ -19,11 +29,20 @@ async fn a_gift_reaches_its_recipient_once_and_with_no_intent_the_buyer_gets_it(
     let (_, game) = open_shop();
     intend(&game, FRIEND, 1).await;
     intend(&game, FRIEND, 1).await;
-    assert_eq!([buy_gift(&game, "a").await, buy_gift(&game, "a").await], [APPLIED, REPLAYED]);
+    assert_eq!(
+        [buy_gift(&game, "a").await, buy_gift(&game, "a").await],
+        [APPLIED, REPLAYED]
+    );
     intend(&game, FRIEND, 1).await;
     assert_eq!(coins(&game).await, [0, 100, 0]);
-    assert_eq!((buy_gift(&game, "b").await, coins(&game).await), (APPLIED, [100, 100, 0]));
-    assert_eq!(game.gift_partner(FRIEND, Gift::Received(Id(1))).await, Ok(Some(P)));
+    assert_eq!(
+        (buy_gift(&game, "b").await, coins(&game).await),
+        (APPLIED, [100, 100, 0])
+    );
+    assert_eq!(
+        game.gift_partner(FRIEND, Gift::Received(Id(1))).await,
+        Ok(Some(P))
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -31,15 +50,39 @@ async fn a_gift_is_acknowledged_only_after_both_writes() {
     let (shop, game) = open_shop();
     intend(&game, FRIEND, 1).await;
     // A server that does not know what the gift holds can make only the buyer's write.
-    let behind =
-        shop.bare().listed("gift", Product { gives: Some(COINS.into()), ..Product::default() }).build().unwrap();
+    let behind = shop
+        .bare()
+        .listed(
+            "gift",
+            Product {
+                gives: Some(COINS.into()),
+                ..Product::default()
+            },
+        )
+        .build()
+        .unwrap();
     assert_eq!(buy_gift(&behind, "a").await, Err(Reason::UnknownProduct));
     let bought = game.entry_named(P, "receipt:a").await.unwrap().unwrap();
-    assert!(game.gift_holdup(P, &bought).await.unwrap().unwrap().contains("when Roblox repeats"));
-    assert_eq!(game.audit(&game.record(P).await.unwrap(), |_| ()).await.unwrap()[0].kind, "gift");
+    assert!(
+        game.gift_holdup(P, &bought)
+            .await
+            .unwrap()
+            .unwrap()
+            .contains("when Roblox repeats")
+    );
+    assert_eq!(
+        game.audit(&game.record(P).await.unwrap(), |_| ())
+            .await
+            .unwrap()[0]
+            .kind,
+        "gift"
+    );
     shop.store.fault(Fault::Fail, 5);
     assert_eq!(buy_gift(&game, "a").await, Err(Reason::Unresolved));
-    assert_eq!((buy_gift(&game, "a").await, coins(&game).await), (REPLAYED, [0, 100, 0]));
+    assert_eq!(
+        (buy_gift(&game, "a").await, coins(&game).await),
+        (REPLAYED, [0, 100, 0])
+    );
     assert_eq!(game.gift_holdup(P, &bought).await, Ok(None));
 }
 
@@ -56,7 +99,10 @@ async fn a_dismissed_prompt_does_not_capture_the_next_gift() {
     buy_gift(&game, "a").await.unwrap();
     game.cancel_gift(P, Id(2)).await.unwrap();
     assert_eq!(coins(&game).await, [0, 0, 100]);
-    assert_eq!(game.gift_links(P).await, Ok(vec![(Id(1), FRIEND), (Id(2), PlayerId(9)), (Id(4), FRIEND)]));
+    assert_eq!(
+        game.gift_links(P).await,
+        Ok(vec![(Id(1), FRIEND), (Id(2), PlayerId(9)), (Id(4), FRIEND)])
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -65,7 +111,10 @@ async fn only_a_prompted_purchase_of_that_product_claims_an_intent() {
     intend(&game, FRIEND, 1).await;
     let mut from_the_website = Receipt::new(P, "gift", "a");
     from_the_website.details.channel = Some("ExperienceDetailsPage".into());
-    game.process_receipt(&from_the_website).await.into_result().unwrap();
+    game.process_receipt(&from_the_website)
+        .await
+        .into_result()
+        .unwrap();
     game.edit(P, Op::product("gift")).await.unwrap();
     buy(&game, "b").await.unwrap();
     assert_eq!(coins(&game).await, [300, 0, 0]);
@@ -77,7 +126,13 @@ async fn intents_are_bounded() {
     for link in 0..20 {
         intend(&game, FRIEND, link).await;
     }
-    assert_eq!((game.record(P).await.unwrap().intents.len(), game.gift_links(FRIEND).await.unwrap().len()), (8, 8));
+    assert_eq!(
+        (
+            game.record(P).await.unwrap().intents.len(),
+            game.gift_links(FRIEND).await.unwrap().len()
+        ),
+        (8, 8)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -88,8 +143,14 @@ async fn dismissed_prompts_do_not_crowd_out_a_gift_whose_receipt_is_late() {
         intend(&game, PlayerId(9), link).await;
         game.cancel_gift(P, Id(link)).await.unwrap();
     }
-    assert_eq!(game.record(P).await.unwrap().intents.len(), 1 + limits::INTENTS);
-    assert_eq!((buy_gift(&game, "a").await, coins(&game).await), (APPLIED, [0, 100, 0]));
+    assert_eq!(
+        game.record(P).await.unwrap().intents.len(),
+        1 + limits::INTENTS
+    );
+    assert_eq!(
+        (buy_gift(&game, "a").await, coins(&game).await),
+        (APPLIED, [0, 100, 0])
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -97,10 +158,16 @@ async fn a_gift_that_the_recipient_cannot_take_is_refused_before_the_prompt() {
     let (_, game) = open_shop();
     game.edit(FRIEND, Op::product("vip")).await.unwrap();
     assert_eq!(
-        reason(game.intend_gift(P, FRIEND, Id(1), Op::product(99).gives(Some("vip".into()))).await),
+        reason(
+            game.intend_gift(P, FRIEND, Id(1), Op::product(99).gives(Some("vip".into())))
+                .await
+        ),
         Reason::Refused
     );
-    assert_eq!(reason(game.intend_gift(P, FRIEND, Id(1), Op::product(COINS)).await), Reason::UnknownProduct);
+    assert_eq!(
+        reason(game.intend_gift(P, FRIEND, Id(1), Op::product(COINS)).await),
+        Reason::UnknownProduct
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -126,24 +193,59 @@ async fn a_gift_id_is_used_once_and_for_one_recipient() {
     intend(&game, FRIEND, 1).await;
     buy_gift(&game, "a").await.unwrap();
     buy_many(&game, 0..9).await;
-    assert_eq!(reason(game.intend_gift(P, PlayerId(9), Id(1), Op::product("gift")).await), Reason::Mismatch);
-    assert_eq!(reason(game.intend_gift(PlayerId(9), FRIEND, Id(1), Op::product("gift")).await), Reason::Mismatch);
+    assert_eq!(
+        reason(
+            game.intend_gift(P, PlayerId(9), Id(1), Op::product("gift"))
+                .await
+        ),
+        Reason::Mismatch
+    );
+    assert_eq!(
+        reason(
+            game.intend_gift(PlayerId(9), FRIEND, Id(1), Op::product("gift"))
+                .await
+        ),
+        Reason::Mismatch
+    );
     intend(&game, FRIEND, 1).await;
-    assert_eq!([buy_gift(&game, "a").await, buy_gift(&game, "b").await], [REPLAYED, APPLIED]);
+    assert_eq!(
+        [buy_gift(&game, "a").await, buy_gift(&game, "b").await],
+        [REPLAYED, APPLIED]
+    );
     assert_eq!(coins(&game).await, [1_000, 100, 0]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_recipients_entry_is_its_own_and_says_how_it_came() {
     let (_, game) = open_shop();
-    let gift =
-        |op: Op| op.gives(Some(5.into())).in_game(true).by(By { key: Some("live".into()), note: Some("why".into()) });
-    game.intend_gift(P, FRIEND, Id(1), gift(Op::product(9))).await.unwrap();
-    let sent = game.edit(P, gift(Receipt::new(P, 9, "a").op())).await.unwrap().entry;
-    let received = game.entries(FRIEND, Seq(0), 1).await.unwrap().entries.remove(0);
+    let gift = |op: Op| {
+        op.gives(Some(5.into())).in_game(true).by(By {
+            key: Some("live".into()),
+            note: Some("why".into()),
+        })
+    };
+    game.intend_gift(P, FRIEND, Id(1), gift(Op::product(9)))
+        .await
+        .unwrap();
+    let sent = game
+        .edit(P, gift(Receipt::new(P, 9, "a").op()))
+        .await
+        .unwrap()
+        .entry;
+    let received = game
+        .entries(FRIEND, Seq(0), 1)
+        .await
+        .unwrap()
+        .entries
+        .remove(0);
     assert_eq!(
         (received.kind(), received.key.as_deref(), received.in_game),
         ("Commerce.GiftReceived", Some("live"), true)
     );
-    assert!(received.id != sent.id && received.name.is_derived() && !sent.name.is_derived() && sent.note.is_some());
+    assert!(
+        received.id != sent.id
+            && received.name.is_derived()
+            && !sent.name.is_derived()
+            && sent.note.is_some()
+    );
 }

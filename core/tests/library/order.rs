@@ -33,9 +33,12 @@ trait Listener {
 async fn sell(store: MockStorage, listener: MockListener) {
     let listener = Arc::new(listener);
     let heard = listener.clone();
-    let builder =
-        Game::<Wallet>::builder("obby", Arc::new(store), system()).product(COINS, |wallet, _| wallet.coins += 100);
-    let game = builder.on_granted(move |event| heard.event(event.entry.kind())).build().unwrap();
+    let builder = Game::<Wallet>::builder("obby", Arc::new(store), system())
+        .product(COINS, |wallet, _| wallet.coins += 100);
+    let game = builder
+        .on_granted(move |event| heard.event(event.entry.kind()))
+        .build()
+        .unwrap();
     listener.answer(game.process_receipt(&receipt("a")).await.name());
     drop(game);
     tokio::task::yield_now().await;
@@ -44,14 +47,29 @@ async fn sell(store: MockStorage, listener: MockListener) {
 
 #[tokio::test(start_paused = true)]
 async fn the_write_comes_first_then_the_answer_then_the_event() {
-    let (mut store, mut listener, mut order) = (MockStorage::new(), MockListener::new(), Sequence::new());
+    let (mut store, mut listener, mut order) =
+        (MockStorage::new(), MockListener::new(), Sequence::new());
     let holds_grant_and_proof = |_: &str, write: &Write| {
         let record = Encoding::Json.decode(&write.record.bytes).unwrap();
         record.data["coins"] == 100 && record.ledger.recent[0].name.purchase_id() == Some("a")
     };
-    store.expect_read().once().in_sequence(&mut order).return_const(Ok(None));
-    store.expect_write().once().withf(holds_grant_and_proof).in_sequence(&mut order).return_const(Written::Stored);
-    listener.expect_answer().once().withf(|it| it == "PurchaseGranted").in_sequence(&mut order).return_const(());
+    store
+        .expect_read()
+        .once()
+        .in_sequence(&mut order)
+        .return_const(Ok(None));
+    store
+        .expect_write()
+        .once()
+        .withf(holds_grant_and_proof)
+        .in_sequence(&mut order)
+        .return_const(Written::Stored);
+    listener
+        .expect_answer()
+        .once()
+        .withf(|it| it == "PurchaseGranted")
+        .in_sequence(&mut order)
+        .return_const(());
     listener
         .expect_event()
         .once()
@@ -65,8 +83,15 @@ async fn the_write_comes_first_then_the_answer_then_the_event() {
 async fn with_no_stored_write_there_is_no_grant_and_no_event() {
     let (mut store, mut listener) = (MockStorage::new(), MockListener::new());
     store.expect_read().return_const(Ok(None));
-    store.expect_write().times(5).return_const(Written::Unknown(StoreError("timed out".into())));
-    listener.expect_answer().once().withf(|it| it == "NotProcessedYet").return_const(());
+    store
+        .expect_write()
+        .times(5)
+        .return_const(Written::Unknown(StoreError("timed out".into())));
+    listener
+        .expect_answer()
+        .once()
+        .withf(|it| it == "NotProcessedYet")
+        .return_const(());
     listener.expect_event().never();
     sell(store, listener).await;
 }
@@ -80,19 +105,36 @@ async fn full_record() -> StoreResult<Option<Stored>> {
 
 #[tokio::test(start_paused = true)]
 async fn every_attempt_reads_the_record_then_the_archive_and_archives_before_it_trims() {
-    let (mut store, mut listener, mut order) = (MockStorage::new(), MockListener::new(), Sequence::new());
+    let (mut store, mut listener, mut order) =
+        (MockStorage::new(), MockListener::new(), Sequence::new());
     for written in [Written::Conflict, Written::Stored] {
-        store.expect_read().once().in_sequence(&mut order).return_const(full_record().await);
-        store.expect_find().once().in_sequence(&mut order).return_const(Ok(None));
+        store
+            .expect_read()
+            .once()
+            .in_sequence(&mut order)
+            .return_const(full_record().await);
+        store
+            .expect_find()
+            .once()
+            .in_sequence(&mut order)
+            .return_const(Ok(None));
         store
             .expect_archive()
             .once()
             .withf(|_, _, entries| entries.len() == 4)
             .in_sequence(&mut order)
             .return_const(Ok(()));
-        store.expect_write().once().in_sequence(&mut order).return_const(written);
+        store
+            .expect_write()
+            .once()
+            .in_sequence(&mut order)
+            .return_const(written);
     }
-    listener.expect_answer().once().withf(|it| it == "PurchaseGranted").return_const(());
+    listener
+        .expect_answer()
+        .once()
+        .withf(|it| it == "PurchaseGranted")
+        .return_const(());
     listener.expect_event().once().return_const(());
     sell(store, listener).await;
 }
@@ -101,8 +143,15 @@ async fn every_attempt_reads_the_record_then_the_archive_and_archives_before_it_
 async fn an_archive_that_cannot_be_read_is_never_taken_for_absence() {
     let (mut store, mut listener) = (MockStorage::new(), MockListener::new());
     store.expect_read().return_const(full_record().await);
-    store.expect_find().times(5).return_const(Err(StoreError("throttled".into())));
-    listener.expect_answer().once().withf(|it| it == "NotProcessedYet").return_const(());
+    store
+        .expect_find()
+        .times(5)
+        .return_const(Err(StoreError("throttled".into())));
+    listener
+        .expect_answer()
+        .once()
+        .withf(|it| it == "NotProcessedYet")
+        .return_const(());
     sell(store, listener).await;
 }
 
@@ -111,12 +160,25 @@ async fn a_caller_that_keeps_losing_soon_gets_out_of_the_way_and_tries_hardest_a
     let (mut store, start) = (MockStorage::new(), tokio::time::Instant::now());
     let (sender, attempts) = std::sync::mpsc::channel();
     store.expect_read().return_const(Ok(None));
-    store
-        .expect_write()
-        .returning(move |_, _| sender.send(start.elapsed().as_secs()).map(|()| Written::Conflict).unwrap());
-    let game = Game::<Wallet>::builder("obby", Arc::new(store), runtime()).product(COINS, |_, _| ()).build().unwrap();
-    let error = game.process_receipt(&receipt("a")).await.into_result().unwrap_err();
-    assert!(error.reason.is_passing() && error.message.contains("other writers"), "{error}");
+    store.expect_write().returning(move |_, _| {
+        sender
+            .send(start.elapsed().as_secs())
+            .map(|()| Written::Conflict)
+            .unwrap()
+    });
+    let game = Game::<Wallet>::builder("obby", Arc::new(store), runtime())
+        .product(COINS, |_, _| ())
+        .build()
+        .unwrap();
+    let error = game
+        .process_receipt(&receipt("a"))
+        .await
+        .into_result()
+        .unwrap_err();
+    assert!(
+        error.reason.is_passing() && error.message.contains("other writers"),
+        "{error}"
+    );
     let seconds: Vec<_> = attempts.try_iter().collect();
     let [first, last] = [0, 2].map(|second| seconds.iter().filter(|at| **at == second).count());
     assert!((3..=6).contains(&first) && last > 2 * first, "{seconds:?}");

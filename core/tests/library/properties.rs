@@ -8,7 +8,12 @@ use proptest::{
 use crate::shop::*;
 
 fn run<T>(test: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(test)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap()
+        .block_on(test)
 }
 
 fn value() -> impl Strategy<Value = Value> {
@@ -19,21 +24,29 @@ fn value() -> impl Strategy<Value = Value> {
         "[ab]".prop_map(Value::from)
     ];
     scalar.prop_recursive(3, 12, 3, |inner| {
-        let table = prop::collection::btree_map("[abc]|a\\.b", inner.clone(), 0..3).prop_map(|fields| json!(fields));
-        prop_oneof![prop::collection::vec(inner, 0..4).prop_map(Value::from), table]
+        let table = prop::collection::btree_map("[abc]|a\\.b", inner.clone(), 0..3)
+            .prop_map(|fields| json!(fields));
+        prop_oneof![
+            prop::collection::vec(inner, 0..4).prop_map(Value::from),
+            table
+        ]
     })
 }
 
 fn effect() -> impl Strategy<Value = Effect> {
-    (0..5, "coins|items|profile\\.title|x|x\\.y", 1..50i64, value()).prop_map(
-        |(verb, path, amount, value)| match verb {
+    (
+        0..5,
+        "coins|items|profile\\.title|x|x\\.y",
+        1..50i64,
+        value(),
+    )
+        .prop_map(|(verb, path, amount, value)| match verb {
             0 => Effect::add(&path, amount),
             1 => Effect::subtract(&path, amount),
             2 => Effect::append(&path, value),
             3 => Effect::set(&path, value),
             _ => Effect::unlock(&path),
-        },
-    )
+        })
 }
 
 /// A refund puts a removed item back at the end of its list, and leaves a new counter at zero.

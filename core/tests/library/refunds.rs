@@ -15,9 +15,20 @@ async fn after_a_spend_a_refund_follows_its_policy() {
         let shop = Shop::default();
         let game = shop.builder().refund_of(COINS, policy).build().unwrap();
         buy(&game, "a").await.unwrap();
-        game.edit(P, Op::effects([Effect::subtract("coins", spent)])).await.unwrap();
-        assert_eq!([refund(&game, "receipt:a").await, refund(&game, "receipt:a").await], [APPLIED, REPLAYED]);
-        assert_eq!((buy(&game, "a").await, shop.coins().await), (REPLAYED, left));
+        game.edit(P, Op::effects([Effect::subtract("coins", spent)]))
+            .await
+            .unwrap();
+        assert_eq!(
+            [
+                refund(&game, "receipt:a").await,
+                refund(&game, "receipt:a").await
+            ],
+            [APPLIED, REPLAYED]
+        );
+        assert_eq!(
+            (buy(&game, "a").await, shop.coins().await),
+            (REPLAYED, left)
+        );
     }
 }
 
@@ -31,10 +42,19 @@ async fn a_player_buys_two_and_refunds_one_which_is_archived() {
         "a bare PurchaseId is not taken for a name yet to come"
     );
     shop.store.fault(Fault::LoseReply, 1);
-    assert_eq!((refund(&game, "receipt:n0").await, shop.coins().await), (APPLIED, 1_100));
-    let (record, entries) = (game.record(P).await.unwrap(), game.entries(P, Seq(0), 2).await.unwrap().entries);
     assert_eq!(
-        [game.is_refunded(&record, &entries[0]).await, game.is_refunded(&record, &entries[1]).await],
+        (refund(&game, "receipt:n0").await, shop.coins().await),
+        (APPLIED, 1_100)
+    );
+    let (record, entries) = (
+        game.record(P).await.unwrap(),
+        game.entries(P, Seq(0), 2).await.unwrap().entries,
+    );
+    assert_eq!(
+        [
+            game.is_refunded(&record, &entries[0]).await,
+            game.is_refunded(&record, &entries[1]).await
+        ],
         [Ok(true), Ok(false)]
     );
 }
@@ -43,14 +63,33 @@ async fn a_player_buys_two_and_refunds_one_which_is_archived() {
 async fn a_refund_before_its_grant_ends_as_grant_then_refund() {
     let (shop, game) = open_shop();
     buy(&game, "kept").await.unwrap();
-    assert_eq!((refund(&game, "receipt:a").await, shop.coins().await), (APPLIED, 100));
     assert_eq!(
-        [buy(&game, "a").await, buy(&game, "a").await, refund(&game, "receipt:a").await],
+        (refund(&game, "receipt:a").await, shop.coins().await),
+        (APPLIED, 100)
+    );
+    assert_eq!(
+        [
+            buy(&game, "a").await,
+            buy(&game, "a").await,
+            refund(&game, "receipt:a").await
+        ],
         [APPLIED, REPLAYED, REPLAYED]
     );
     assert_eq!(shop.coins().await, 100);
-    let kinds: Vec<_> = shop.events().await.iter().map(|event| event.entry.kind().to_owned()).collect();
-    assert_eq!(kinds[1..], ["Commerce.RefundAwaitsGrant", "Commerce.PurchaseGranted", "Commerce.Refunded"]);
+    let kinds: Vec<_> = shop
+        .events()
+        .await
+        .iter()
+        .map(|event| event.entry.kind().to_owned())
+        .collect();
+    assert_eq!(
+        kinds[1..],
+        [
+            "Commerce.RefundAwaitsGrant",
+            "Commerce.PurchaseGranted",
+            "Commerce.Refunded"
+        ]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -75,16 +114,29 @@ async fn early_refunds_are_bounded() {
 #[tokio::test(start_paused = true)]
 async fn a_refund_reverses_what_the_entry_did_and_not_what_the_product_does_now() {
     let (shop, game) = open_shop();
-    game.edit(P, Op::product("gems").args(json!({"amount": 500}))).await.unwrap();
+    game.edit(P, Op::product("gems").args(json!({"amount": 500})))
+        .await
+        .unwrap();
     buy(&game, "a").await.unwrap();
-    let changed =
-        shop.bare().product(COINS, |wallet, _| wallet.coins += 300).refund(RefundPolicy::Debt).build().unwrap();
-    assert_eq!((refund(&changed, "receipt:a").await, shop.coins().await), (APPLIED, 500));
+    let changed = shop
+        .bare()
+        .product(COINS, |wallet, _| wallet.coins += 300)
+        .refund(RefundPolicy::Debt)
+        .build()
+        .unwrap();
+    assert_eq!(
+        (refund(&changed, "receipt:a").await, shop.coins().await),
+        (APPLIED, 500)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_refund_leaves_what_has_changed_since() {
-    let game = Shop::default().json().refund(RefundPolicy::Clamp).build().unwrap();
+    let game = Shop::default()
+        .json()
+        .refund(RefundPolicy::Clamp)
+        .build()
+        .unwrap();
     let bundle = json!([{"set": "profile.title", "value": "Duke"}, {"append": "items", "value": {"level": 1}}, {"unlock": "vip"}]);
     game.edit(P, effects(bundle).once("a")).await.unwrap();
     game.edit(
@@ -94,7 +146,10 @@ async fn a_refund_leaves_what_has_changed_since() {
     .await
     .unwrap();
     refund(&game, "a").await.unwrap();
-    assert_eq!(game.data(P).await.unwrap(), json!({"coins": 0, "items": [{"level": 2}], "profile": {"title": "King"}}));
+    assert_eq!(
+        game.data(P).await.unwrap(),
+        json!({"coins": 0, "items": [{"level": 2}], "profile": {"title": "King"}})
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -102,18 +157,27 @@ async fn a_refund_of_an_owed_entry_waits_behind_it() {
     for refund_after_the_save in [false, true] {
         let (_, game) = open_shop();
         let session = game.open(P, "a").await.unwrap();
-        session.change(|wallet| wallet.items = vec!["sword".into(), "bow".into()]).unwrap();
+        session
+            .change(|wallet| wallet.items = vec!["sword".into(), "bow".into()])
+            .unwrap();
         game.edit(P, Op::product(SWORD).once("a")).await.unwrap();
         if refund_after_the_save {
             session.flush().await.unwrap();
         }
         refund(&game, "a").await.unwrap();
         session.flush().await.unwrap();
-        assert_eq!(session.data().unwrap().items, ["sword", "bow"], "the player's own sword stays");
+        assert_eq!(
+            session.data().unwrap().items,
+            ["sword", "bow"],
+            "the player's own sword stays"
+        );
         session.change(|wallet| wallet.items.pop()).unwrap();
         session.close().await.unwrap();
         let record = game.record(P).await.unwrap();
-        assert_eq!((&record.data["items"], record.owed.len()), (&json!(["sword"]), 0));
+        assert_eq!(
+            (&record.data["items"], record.owed.len()),
+            (&json!(["sword"]), 0)
+        );
     }
 }
 
@@ -122,27 +186,51 @@ async fn a_refund_is_refused_only_once_an_unknown_write_can_no_longer_land() {
     let shop = Shop::default();
     let game = shop
         .builder()
-        .validator(|wallet| if wallet.coins == 100 { Err("never 100".into()) } else { Ok(()) })
+        .validator(|wallet| {
+            if wallet.coins == 100 {
+                Err("never 100".into())
+            } else {
+                Ok(())
+            }
+        })
         .build()
         .unwrap();
-    game.edit(P, Op::product("gems").args(json!({"amount": 5})).once("a")).await.unwrap();
+    game.edit(P, Op::product("gems").args(json!({"amount": 5})).once("a"))
+        .await
+        .unwrap();
     buy(&game, "b").await.unwrap();
     shop.store.fault(Fault::LandLate, 5);
     buy(&game, "late").await.unwrap_err();
-    assert_eq!((refund(&game, "a").await, shop.store.land_late_writes()), (Err(Reason::Refused), 0));
+    assert_eq!(
+        (refund(&game, "a").await, shop.store.land_late_writes()),
+        (Err(Reason::Refused), 0)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_entry_says_what_a_closure_did_and_a_refunded_spend_comes_back() {
     let shop = Shop::default();
-    let trade = |wallet: &mut Wallet, _: &Grant| (wallet.coins, wallet.items) = (wallet.coins - 30, vec!["bow".into()]);
+    let trade = |wallet: &mut Wallet, _: &Grant| {
+        (wallet.coins, wallet.items) = (wallet.coins - 30, vec!["bow".into()])
+    };
     let game = shop.builder().product("trade", trade).build().unwrap();
     buy(&game, "a").await.unwrap();
-    let did = game.edit(P, Op::product("trade").once("b")).await.unwrap().entry.did;
+    let did = game
+        .edit(P, Op::product("trade").once("b"))
+        .await
+        .unwrap()
+        .entry
+        .did;
     assert_eq!(
         json!(did),
         json!([{"subtract": "coins", "amount": 30, "was": 100}, {"append": "items", "value": "bow"}])
     );
     refund(&game, "b").await.unwrap();
-    assert_eq!(game.data(P).await, Ok(Wallet { coins: 100, ..Wallet::default() }));
+    assert_eq!(
+        game.data(P).await,
+        Ok(Wallet {
+            coins: 100,
+            ..Wallet::default()
+        })
+    );
 }

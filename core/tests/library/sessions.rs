@@ -24,17 +24,37 @@ fn coins(session: &Session<Wallet>) -> i64 {
 async fn row_03_in_a_session_a_repeat_waits_for_the_save() {
     let (shop, _, session) = open_session().await;
     shop.store.fault(Fault::Fail, 3);
-    assert_eq!(tokio::join!(sell(&session, "a"), sell(&session, "a")), (APPLIED, REPLAYED));
-    assert_eq!((shop.grants_run(), shop.store.writes(), shop.events().await.len()), (1, 2, 1));
+    assert_eq!(
+        tokio::join!(sell(&session, "a"), sell(&session, "a")),
+        (APPLIED, REPLAYED)
+    );
+    assert_eq!(
+        (
+            shop.grants_run(),
+            shop.store.writes(),
+            shop.events().await.len()
+        ),
+        (1, 2, 1)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn row_04_in_a_session_the_retry_saves_again_without_granting_again() {
     let (shop, _, session) = open_session().await;
     shop.store.fault(Fault::Fail, 10);
-    assert_eq!([sell(&session, "a").await, sell(&session, "a").await], [Err(Reason::Unavailable); 2]);
+    assert_eq!(
+        [sell(&session, "a").await, sell(&session, "a").await],
+        [Err(Reason::Unavailable); 2]
+    );
     assert_eq!(shop.events().await, []);
-    assert_eq!((sell(&session, "a").await, shop.grants_run(), shop.coins().await), (APPLIED, 1, 100));
+    assert_eq!(
+        (
+            sell(&session, "a").await,
+            shop.grants_run(),
+            shop.coins().await
+        ),
+        (APPLIED, 1, 100)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -43,7 +63,10 @@ async fn row_05_a_holder_that_dies_before_the_save_loses_grant_and_id_together()
     session.apply(receipt("a").op()).await.unwrap();
     drop(session);
     let next = game.open(P, "next").await.unwrap();
-    assert_eq!((coins(&next), next.did_apply("receipt:a").await), (0, Ok(Applied::No)));
+    assert_eq!(
+        (coins(&next), next.did_apply("receipt:a").await),
+        (0, Ok(Applied::No))
+    );
     assert_eq!((sell(&next, "a").await, shop.coins().await), (APPLIED, 100));
 }
 
@@ -55,9 +78,20 @@ async fn row_13_a_session_that_was_taken_over_can_change_nothing() {
     play(&stale, 5);
     assert_eq!(sell(&stale, "b").await, Err(Reason::Ended));
     assert!(!stale.is_live() && next.is_live());
-    assert_eq!([reason(stale.change(|_| ())), reason(stale.flush().await), reason(stale.data())], [Reason::Ended; 3]);
+    assert_eq!(
+        [
+            reason(stale.change(|_| ())),
+            reason(stale.flush().await),
+            reason(stale.data())
+        ],
+        [Reason::Ended; 3]
+    );
     assert_eq!(stale.close().await.unwrap_err().error.reason, Reason::Ended);
-    assert_eq!(shop.coins().await, 100, "a stale server's save never overwrites an acknowledged grant");
+    assert_eq!(
+        shop.coins().await,
+        100,
+        "a stale server's save never overwrites an acknowledged grant"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -66,9 +100,15 @@ async fn row_13_a_session_that_is_ending_can_change_nothing_and_can_be_closed_ag
     play(&session, 5);
     shop.store.fault(Fault::Fail, 5);
     let session = session.close().await.unwrap_err().session;
-    assert_eq!((sell(&session, "a").await, reason(session.change(|_| ()))), (Err(Reason::Ended), Reason::Ended));
+    assert_eq!(
+        (sell(&session, "a").await, reason(session.change(|_| ()))),
+        (Err(Reason::Ended), Reason::Ended)
+    );
     session.close().await.unwrap();
-    assert_eq!((shop.coins().await, shop.snapshots.get("obby/7").await), (5, Ok(Some(Vec::new()))));
+    assert_eq!(
+        (shop.coins().await, shop.snapshots.get("obby/7").await),
+        (5, Ok(Some(Vec::new())))
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -77,11 +117,20 @@ async fn row_15_after_a_crash_the_next_holder_stores_the_snapshot_with_its_ids()
     play(&session, 5);
     session.apply(receipt("a").op()).await.unwrap();
     session.beat().await.unwrap();
-    assert_eq!((game.did_apply(P, "receipt:a").await, shop.store.writes()), (Ok(false), 1), "a snapshot is no proof");
+    assert_eq!(
+        (game.did_apply(P, "receipt:a").await, shop.store.writes()),
+        (Ok(false), 1),
+        "a snapshot is no proof"
+    );
     drop(session);
-    game.edit(P, Op::product(COINS).once("support")).await.unwrap();
+    game.edit(P, Op::product(COINS).once("support"))
+        .await
+        .unwrap();
     let next = game.open(P, "next").await.unwrap();
-    assert_eq!((coins(&next), shop.coins().await, sell(&next, "a").await), (205, 205, REPLAYED));
+    assert_eq!(
+        (coins(&next), shop.coins().await, sell(&next, "a").await),
+        (205, 205, REPLAYED)
+    );
     assert_eq!(shop.events().await.len(), 2);
 }
 
@@ -89,7 +138,10 @@ async fn row_15_after_a_crash_the_next_holder_stores_the_snapshot_with_its_ids()
 async fn row_38_did_apply_on_a_session_tells_unsaved_from_stored() {
     let (_, _, session) = open_session().await;
     session.apply(Op::product(COINS).once("a")).await.unwrap();
-    assert_eq!([session.did_apply("a").await, session.did_apply("b").await], [Ok(Applied::Unsaved), Ok(Applied::No)]);
+    assert_eq!(
+        [session.did_apply("a").await, session.did_apply("b").await],
+        [Ok(Applied::Unsaved), Ok(Applied::No)]
+    );
     session.flush().await.unwrap();
     assert_eq!(session.did_apply("a").await, Ok(Applied::Stored));
 }
@@ -98,11 +150,21 @@ async fn row_38_did_apply_on_a_session_tells_unsaved_from_stored() {
 async fn row_39_apply_then_flush_is_as_good_as_commit() {
     let (shop, game, session) = open_session().await;
     for id in 0..10 {
-        assert_eq!(outcome(session.apply(receipt(&format!("n{id}")).op()).await), APPLIED);
+        assert_eq!(
+            outcome(session.apply(receipt(&format!("n{id}")).op()).await),
+            APPLIED
+        );
     }
     session.flush().await.unwrap();
     session.flush().await.unwrap();
-    assert_eq!((shop.coins().await, shop.events().await.len(), buy(&game, "n0").await), (1_000, 10, REPLAYED));
+    assert_eq!(
+        (
+            shop.coins().await,
+            shop.events().await.len(),
+            buy(&game, "n0").await
+        ),
+        (1_000, 10, REPLAYED)
+    );
     assert_eq!(outcome(session.apply(receipt("n0").op()).await), REPLAYED);
 }
 
@@ -110,13 +172,27 @@ async fn row_39_apply_then_flush_is_as_good_as_commit() {
 async fn a_session_refuses_what_it_cannot_decide() {
     let (_, game, session) = open_session().await;
     for receipt in [Receipt::new(8, COINS, "a"), Receipt::new(P, "gift", "a")] {
-        assert_eq!(outcome(session.process_receipt(&receipt).await.into_result()), Err(Reason::Invalid));
+        assert_eq!(
+            outcome(session.process_receipt(&receipt).await.into_result()),
+            Err(Reason::Invalid)
+        );
     }
-    assert_eq!(outcome(session.commit(Receipt::new(P, 404, "a").op()).await), Err(Reason::UnknownProduct));
+    assert_eq!(
+        outcome(session.commit(Receipt::new(P, 404, "a").op()).await),
+        Err(Reason::UnknownProduct)
+    );
     assert_eq!(game.record(P).await.unwrap().deferred.len(), 1);
-    game.edit(P, Receipt::new(P, 404, "a").op().in_game(true)).await.unwrap();
-    assert_eq!(outcome(session.commit(Receipt::new(P, 404, "a").op()).await), REPLAYED);
-    assert_eq!(reason(session.change(|wallet| wallet.items.push("x".repeat(limits::DATA_BYTES)))), Reason::Refused);
+    game.edit(P, Receipt::new(P, 404, "a").op().in_game(true))
+        .await
+        .unwrap();
+    assert_eq!(
+        outcome(session.commit(Receipt::new(P, 404, "a").op()).await),
+        REPLAYED
+    );
+    assert_eq!(
+        reason(session.change(|wallet| wallet.items.push("x".repeat(limits::DATA_BYTES)))),
+        Reason::Refused
+    );
     let large = || Op::product(COINS).args(json!("x".repeat(12_000)));
     assert_eq!(
         [
@@ -171,7 +247,14 @@ async fn a_snapshot_older_than_the_last_save_does_not_count() {
     session.flush().await.unwrap();
     drop(session);
     assert_eq!(coins(&game.open(P, "second").await.unwrap()), 5);
-    assert_eq!((coins(&game.open(P, "third").await.unwrap()), shop.coins().await), (5, 5), "nor one of another lease");
+    assert_eq!(
+        (
+            coins(&game.open(P, "third").await.unwrap()),
+            shop.coins().await
+        ),
+        (5, 5),
+        "nor one of another lease"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -179,8 +262,21 @@ async fn an_unsaved_twin_is_dropped() {
     let (shop, game, session) = open_session().await;
     session.apply(receipt("a").op()).await.unwrap();
     buy(&game, "a").await.unwrap();
-    assert_eq!((sell(&session, "a").await, coins(&session), shop.coins().await), (REPLAYED, 100, 100));
-    assert_eq!((game.record(P).await.unwrap().ledger.length, shop.events().await.len()), (Seq(1), 1));
+    assert_eq!(
+        (
+            sell(&session, "a").await,
+            coins(&session),
+            shop.coins().await
+        ),
+        (REPLAYED, 100, 100)
+    );
+    assert_eq!(
+        (
+            game.record(P).await.unwrap().ledger.length,
+            shop.events().await.len()
+        ),
+        (Seq(1), 1)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -189,24 +285,48 @@ async fn a_twin_with_other_terms_loses_and_the_holder_is_told() {
     session.apply(Op::product(COINS).once("a")).await.unwrap();
     play(&session, -30);
     game.edit(P, Op::product(SWORD).once("a")).await.unwrap();
-    assert_eq!(outcome(session.commit(Op::product(COINS).once("a")).await), Err(Reason::Mismatch));
-    assert_eq!(session.data(), Ok(Wallet { coins: -30, items: vec!["sword".into()], vip: false }));
+    assert_eq!(
+        outcome(session.commit(Op::product(COINS).once("a")).await),
+        Err(Reason::Mismatch)
+    );
+    assert_eq!(
+        session.data(),
+        Ok(Wallet {
+            coins: -30,
+            items: vec!["sword".into()],
+            vip: false
+        })
+    );
     assert_eq!(shop.errors()[0].reason, Reason::Mismatch);
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_entry_that_no_longer_fits_is_owed_and_tried_again() {
     let (_, game, session) = open_session().await;
-    session.change(|wallet| wallet.items = vec!["a".into(), "b".into()]).unwrap();
+    session
+        .change(|wallet| wallet.items = vec!["a".into(), "b".into()])
+        .unwrap();
     game.edit(P, Op::product(SWORD)).await.unwrap();
     buy_many(&game, 0..9).await;
     session.close().await.unwrap();
-    assert_eq!(game.record(P).await.unwrap().owed, [Owed { seq: Seq(1), error: "the bag is full".into() }]);
-    game.edit(P, Op::effects([Effect::set("items", json!([]))])).await.unwrap();
+    assert_eq!(
+        game.record(P).await.unwrap().owed,
+        [Owed {
+            seq: Seq(1),
+            error: "the bag is full".into()
+        }]
+    );
+    game.edit(P, Op::effects([Effect::set("items", json!([]))]))
+        .await
+        .unwrap();
     let next = game.open(P, "next").await.unwrap();
     next.flush().await.unwrap();
     assert_eq!(
-        (next.data().unwrap().items, coins(&next), game.record(P).await.unwrap().owed),
+        (
+            next.data().unwrap().items,
+            coins(&next),
+            game.record(P).await.unwrap().owed
+        ),
         (vec!["sword".into()], 900, vec![])
     );
 }
@@ -216,12 +336,21 @@ async fn an_outside_spend_is_in_use_only_while_the_holder_lives() {
     let (shop, game, session) = open_session().await;
     play(&session, 50);
     session.beat().await.unwrap();
-    for spend in [Op::effects([Effect::subtract("coins", 20)]), Op::product("gems").args(json!({"amount": -20}))] {
+    for spend in [
+        Op::effects([Effect::subtract("coins", 20)]),
+        Op::product("gems").args(json!({"amount": -20})),
+    ] {
         assert_eq!(outcome(game.edit(P, spend).await), Err(Reason::InUse));
     }
     wait(64_000).await;
     assert_eq!(
-        (outcome(game.edit(P, Op::effects([Effect::subtract("coins", 20)])).await), shop.coins().await),
+        (
+            outcome(
+                game.edit(P, Op::effects([Effect::subtract("coins", 20)]))
+                    .await
+            ),
+            shop.coins().await
+        ),
         (APPLIED, 30)
     );
 }
@@ -232,7 +361,13 @@ async fn a_holder_whose_snapshot_vanished_is_not_taken_for_dead() {
     tokio::spawn(session.keep_alive());
     wait(200_700).await;
     shop.snapshots.vanish();
-    assert_eq!(outcome(game.edit(P, Op::effects([Effect::subtract("coins", 1)])).await), Err(Reason::InUse));
+    assert_eq!(
+        outcome(
+            game.edit(P, Op::effects([Effect::subtract("coins", 1)]))
+                .await
+        ),
+        Err(Reason::InUse)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -240,8 +375,14 @@ async fn where_a_snapshot_will_not_do_a_beat_is_a_durable_save() {
     let (none, down) = (Shop::default(), Shop::default());
     let small = Shop::default();
     down.snapshots.set_down(true);
-    let capped = small.builder().snapshots(std::sync::Arc::new(MemorySnapshots::with_cap(50)));
-    for (shop, game) in [(&none, none.bare()), (&down, down.builder()), (&small, capped)] {
+    let capped = small
+        .builder()
+        .snapshots(std::sync::Arc::new(MemorySnapshots::with_cap(50)));
+    for (shop, game) in [
+        (&none, none.bare()),
+        (&down, down.builder()),
+        (&small, capped),
+    ] {
         let session = game.build().unwrap().open(P, "a").await.unwrap();
         play(&session, 5);
         session.beat().await.unwrap();
@@ -271,24 +412,73 @@ async fn play_goes_on_during_a_save() {
 #[tokio::test(start_paused = true)]
 async fn a_remote_holder_is_caught_up_and_its_late_save_never_replaces_a_newer_one() {
     let shop = Shop::default();
-    let game = shop.json().snapshots(shop.snapshots.clone()).build().unwrap();
+    let game = shop
+        .json()
+        .snapshots(shop.snapshots.clone())
+        .build()
+        .unwrap();
     let Held { position, .. } = game.open_remote(P, "a").await.unwrap();
-    let at = |count| Position { count, ..position.clone() };
-    assert_eq!(game.beat_remote(P, at(1), json!({"coins": 1})).await.unwrap().data, None);
+    let at = |count| Position {
+        count,
+        ..position.clone()
+    };
+    assert_eq!(
+        game.beat_remote(P, at(1), json!({"coins": 1}))
+            .await
+            .unwrap()
+            .data,
+        None
+    );
     buy(&game, "a").await.unwrap();
     for count in [2, 3, 3] {
-        let held = game.save_remote(P, at(count), json!({"coins": 5, "profile": []}), false).await.unwrap();
+        let held = game
+            .save_remote(P, at(count), json!({"coins": 5, "profile": []}), false)
+            .await
+            .unwrap();
         assert_eq!(
             (held.data, held.position.seq),
-            (Some(json!({"coins": 105, "items": [], "profile": {"title": "new"}})), Seq(1))
+            (
+                Some(json!({"coins": 105, "items": [], "profile": {"title": "new"}})),
+                Seq(1)
+            )
         );
     }
-    assert_eq!(reason(game.save_remote(P, at(2), json!({}), false).await), Reason::Refused);
-    assert_eq!(reason(game.beat_remote(P, at(4), json!({"coins": "x"})).await), Reason::Refused);
-    let owed = |seqs: &[u64]| seqs.iter().map(|seq| Owed { seq: Seq(*seq), error: String::new() }).collect();
-    for (seq, owed) in [(2, owed(&[])), (0, owed(&[1])), (1, owed(&[1, 1])), (1, owed(&[0]))] {
+    assert_eq!(
+        reason(game.save_remote(P, at(2), json!({}), false).await),
+        Reason::Refused
+    );
+    assert_eq!(
+        reason(game.beat_remote(P, at(4), json!({"coins": "x"})).await),
+        Reason::Refused
+    );
+    let owed = |seqs: &[u64]| {
+        seqs.iter()
+            .map(|seq| Owed {
+                seq: Seq(*seq),
+                error: String::new(),
+            })
+            .collect()
+    };
+    for (seq, owed) in [
+        (2, owed(&[])),
+        (0, owed(&[1])),
+        (1, owed(&[1, 1])),
+        (1, owed(&[0])),
+    ] {
         assert_eq!(
-            reason(game.save_remote(P, Position { seq: Seq(seq), owed, ..at(4) }, json!({}), false).await),
+            reason(
+                game.save_remote(
+                    P,
+                    Position {
+                        seq: Seq(seq),
+                        owed,
+                        ..at(4)
+                    },
+                    json!({}),
+                    false
+                )
+                .await
+            ),
             Reason::Invalid
         );
     }
@@ -299,16 +489,39 @@ async fn a_remote_holder_is_caught_up_and_its_late_save_never_replaces_a_newer_o
 #[tokio::test(start_paused = true)]
 async fn open_gives_up_on_a_holder_that_beats_and_never_lets_go() {
     let shop = Shop::default();
-    let game = shop.json().snapshots(shop.snapshots.clone()).build().unwrap();
-    let (holder, position) = (game.clone(), game.open_remote(P, "stubborn").await.unwrap().position);
+    let game = shop
+        .json()
+        .snapshots(shop.snapshots.clone())
+        .build()
+        .unwrap();
+    let (holder, position) = (
+        game.clone(),
+        game.open_remote(P, "stubborn").await.unwrap().position,
+    );
     tokio::spawn(async move {
         for count in 1..100 {
-            holder.beat_remote(P, Position { count, ..position.clone() }, json!({})).await.unwrap();
+            holder
+                .beat_remote(
+                    P,
+                    Position {
+                        count,
+                        ..position.clone()
+                    },
+                    json!({}),
+                )
+                .await
+                .unwrap();
             wait(1_000).await;
         }
     });
     let start = Instant::now();
-    assert_eq!((reason(game.open(P, "next").await), start.elapsed().as_secs()), (Reason::InUse, 33));
+    assert_eq!(
+        (
+            reason(game.open(P, "next").await),
+            start.elapsed().as_secs()
+        ),
+        (Reason::InUse, 33)
+    );
     shop.store.set_down(true);
     assert!(
         reason(game.open(P, "next").await).is_passing()
@@ -327,11 +540,19 @@ async fn a_close_whose_reply_is_lost_is_a_success() {
 #[tokio::test(start_paused = true)]
 async fn a_remote_holder_is_saved_once_when_an_autosave_is_due() {
     let shop = Shop::default();
-    let game = shop.json().snapshots(shop.snapshots.clone()).build().unwrap();
+    let game = shop
+        .json()
+        .snapshots(shop.snapshots.clone())
+        .build()
+        .unwrap();
     let mut position = game.open_remote(P, "a").await.unwrap().position;
     wait(360_000).await;
     for count in 1..=3 {
-        position = game.beat_remote(P, Position { count, ..position }, json!({})).await.unwrap().position;
+        position = game
+            .beat_remote(P, Position { count, ..position }, json!({}))
+            .await
+            .unwrap()
+            .position;
     }
     assert_eq!(shop.store.writes(), 2);
 }

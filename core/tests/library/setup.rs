@@ -7,7 +7,12 @@ fn refusal<D: Data>(builder: Builder<D>) -> String {
 #[tokio::test(start_paused = true)]
 async fn row_16_a_grant_sees_the_data_and_the_whole_receipt() {
     let seen = |wallet: &mut Wallet, grant: &Grant| {
-        let Details { place, spent, currency, channel } = grant.receipt.unwrap().clone();
+        let Details {
+            place,
+            spent,
+            currency,
+            channel,
+        } = grant.receipt.unwrap().clone();
         wallet.items = vec![format!(
             "{} {} {:?} {:?}",
             grant.player,
@@ -21,7 +26,10 @@ async fn row_16_a_grant_sees_the_data_and_the_whole_receipt() {
         "PurchaseId": "a", "PlayerId": "7", "ProductId": 9.0, "PlaceIdWherePurchased": 1u64 << 40, "CurrencySpent": "49",
         "CurrencyType": null, "ProductPurchaseChannel": "AdReward", "New": [1],
     });
-    game.process_receipt(&serde_json::from_value(receipt).unwrap()).await.into_result().unwrap();
+    game.process_receipt(&serde_json::from_value(receipt).unwrap())
+        .await
+        .into_result()
+        .unwrap();
     assert_eq!(
         game.data(P).await.unwrap().items,
         [r#"7 9 Some("a") (Some(1099511627776), Some(49), None, Some("AdReward"))"#]
@@ -30,13 +38,25 @@ async fn row_16_a_grant_sees_the_data_and_the_whole_receipt() {
 
 #[tokio::test(start_paused = true)]
 async fn row_17_registering_a_product_twice_is_an_error() {
-    assert_eq!(refusal(Shop::default().builder().product("1", |_, _| ())), "product 1 is registered twice");
+    assert_eq!(
+        refusal(Shop::default().builder().product("1", |_, _| ())),
+        "product 1 is registered twice"
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn row_18_the_mapping_to_storage_keys_can_be_replaced() {
     let shop = Shop::default();
-    buy(&shop.builder().key_for(|player| format!("Player_{player}")).build().unwrap(), "a").await.unwrap();
+    buy(
+        &shop
+            .builder()
+            .key_for(|player| format!("Player_{player}"))
+            .build()
+            .unwrap(),
+        "a",
+    )
+    .await
+    .unwrap();
     assert!(shop.store.read("obby/Player_7").await.unwrap().is_some());
     assert_eq!(shop.store.read("obby/7").await, Ok(None));
 }
@@ -49,16 +69,27 @@ async fn row_22_one_hook_hears_every_error_with_its_cause() {
     game.did_apply(P, "a").await.unwrap_err();
     game.data(P).await.unwrap_err();
     game.refund(P, "a", By::default()).await.unwrap_err();
-    let heard: Vec<_> = shop.errors().into_iter().map(|error| error.message).collect();
+    let heard: Vec<_> = shop
+        .errors()
+        .into_iter()
+        .map(|error| error.message)
+        .collect();
     assert_eq!(heard[0], "no grant is registered for product 404");
     assert_eq!(heard[1..], ["storage failed: the store is down"; 3]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_hook_that_panics_changes_no_answer() {
-    let game =
-        Shop::default().builder().on_error(|_, _| panic!("hook")).on_granted(|_| panic!("hook")).build().unwrap();
-    assert_eq!([buy(&game, "a").await, buy(&game, "").await], [APPLIED, Err(Reason::Invalid)]);
+    let game = Shop::default()
+        .builder()
+        .on_error(|_, _| panic!("hook"))
+        .on_granted(|_| panic!("hook"))
+        .build()
+        .unwrap();
+    assert_eq!(
+        [buy(&game, "a").await, buy(&game, "").await],
+        [APPLIED, Err(Reason::Invalid)]
+    );
 }
 
 type Loss = fn(&mut Record);
@@ -81,16 +112,34 @@ impl Codec for Lossy {
 async fn row_23_a_codec_that_loses_anything_refuses_to_start_and_names_the_field() {
     let losses: [(Loss, &str); 8] = [
         (|record| record.ledger.recent.clear(), "ledger.recent"),
-        (|record| record.ledger.delivered = Mark::default(), "ledger.delivered"),
+        (
+            |record| record.ledger.delivered = Mark::default(),
+            "ledger.delivered",
+        ),
         (|record| record.lease = None, "lease"),
-        (|record| record.player.0 = record.player.0 as f64 as i64, "player"),
-        (|record| record.ledger.recent[0].note.as_mut().unwrap().retain(|it| it.is_ascii()), "ledger.recent.0.note"),
+        (
+            |record| record.player.0 = record.player.0 as f64 as i64,
+            "player",
+        ),
+        (
+            |record| {
+                record.ledger.recent[0]
+                    .note
+                    .as_mut()
+                    .unwrap()
+                    .retain(|it| it.is_ascii())
+            },
+            "ledger.recent.0.note",
+        ),
         (|record| record.data["coins"] = json!(0), "data.coins"),
         (|record| record.data["vip"] = json!(false), "data.vip"),
         (|record| record.data["items"] = json!([]), "data.items"),
     ];
     for (loss, field) in losses {
-        assert_eq!(refusal(Shop::default().bare().codec(Lossy(loss))), format!("the codec loses `{field}`"));
+        assert_eq!(
+            refusal(Shop::default().bare().codec(Lossy(loss))),
+            format!("the codec loses `{field}`")
+        );
     }
     assert!(Shop::default().bare().codec(Lossy(|_| ())).build().is_ok());
 }
@@ -108,7 +157,12 @@ async fn a_data_type_that_skips_a_field_refuses_to_start() {
         refusal(builder().sample(&Leaky { coins: 1, gems: 2 })),
         "the data type loses `gems: 2` when it is stored"
     );
-    assert!(builder().sample(&Leaky { coins: 1, gems: 0 }).build().is_ok());
+    assert!(
+        builder()
+            .sample(&Leaky { coins: 1, gems: 0 })
+            .build()
+            .is_ok()
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -116,10 +170,17 @@ async fn a_game_can_switch_codecs_both_ways() {
     let (shop, plain) = open_shop();
     let packed = shop.builder().codec(Encoding::Zstd).build().unwrap();
     assert_eq!(
-        [buy(&plain, "a").await, buy(&packed, "a").await, buy(&packed, "b").await],
+        [
+            buy(&plain, "a").await,
+            buy(&packed, "a").await,
+            buy(&packed, "b").await
+        ],
         [APPLIED, REPLAYED, APPLIED]
     );
-    assert_eq!(shop.store.read("obby/7").await.unwrap().unwrap().bytes[..2], [0x28, 0xb5]);
+    assert_eq!(
+        shop.store.read("obby/7").await.unwrap().unwrap().bytes[..2],
+        [0x28, 0xb5]
+    );
     assert_eq!(buy(&plain, "b").await, REPLAYED);
 }
 
@@ -135,7 +196,10 @@ async fn row_24_a_purchase_has_one_event_and_a_crash_does_not_lose_it() {
     let (events, reached) = restarted.pending_events(0).await.unwrap();
     assert_eq!(events[..5], shop.events().await[..5]);
     let Event { player, entry, .. } = &events[5];
-    assert_eq!((*player, entry.kind(), entry.name.purchase_id()), (P, "Commerce.PurchaseGranted", Some("crashed")));
+    assert_eq!(
+        (*player, entry.kind(), entry.name.purchase_id()),
+        (P, "Commerce.PurchaseGranted", Some("crashed"))
+    );
     assert_eq!((entry.product(), events.len()), (Some(&COINS.into()), 6));
     restarted.events_sent(reached).await.unwrap();
     restarted.open(P, "a write with no entry").await.unwrap();
@@ -147,16 +211,29 @@ async fn row_24_a_purchase_has_one_event_and_a_crash_does_not_lose_it() {
 async fn a_senseless_set_up_is_refused() {
     let (shop, second) = (Shop::default(), std::time::Duration::from_secs(1));
     for name in ["", "a/b", &"x".repeat(65)] {
-        assert!(refusal(Game::<Wallet>::builder(name, shop.store.clone(), system())).contains("cannot name a game"));
+        assert!(
+            refusal(Game::<Wallet>::builder(name, shop.store.clone(), system()))
+                .contains("cannot name a game")
+        );
     }
     for (beat, silence, autosave) in [(0, 2, 2), (2, 2, 2), (2, 3, 1)] {
-        let timings = Timings { beat: second * beat, silence: second * silence, autosave: second * autosave };
+        let timings = Timings {
+            beat: second * beat,
+            silence: second * silence,
+            autosave: second * autosave,
+        };
         assert!(refusal(shop.bare().timings(timings)).contains("timings"));
     }
     assert!(refusal(shop.bare().validator(|_| Err("never".into()))).contains("defaults"));
     assert!(refusal(shop.bare().refund_of(5, RefundPolicy::Debt)).contains("registered before"));
     assert!(
-        refusal(shop.bare().listed(5, Product { effects: vec![Effect::add("coins", 0)], ..Product::default() }))
-            .contains("above zero")
+        refusal(shop.bare().listed(
+            5,
+            Product {
+                effects: vec![Effect::add("coins", 0)],
+                ..Product::default()
+            }
+        ))
+        .contains("above zero")
     );
 }

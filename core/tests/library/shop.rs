@@ -80,14 +80,29 @@ impl Shop {
             })
             .product(SWORD, |wallet, _| {
                 wallet.items.push("sword".into());
-                if wallet.items.len() > 2 { Err("the bag is full".into()) } else { Ok(()) }
+                if wallet.items.len() > 2 {
+                    Err("the bag is full".into())
+                } else {
+                    Ok(())
+                }
             })
-            .product(
-                "vip",
-                |wallet, _| if std::mem::replace(&mut wallet.vip, true) { Err("already owned".into()) } else { Ok(()) },
+            .product("vip", |wallet, _| {
+                if std::mem::replace(&mut wallet.vip, true) {
+                    Err("already owned".into())
+                } else {
+                    Ok(())
+                }
+            })
+            .product("gems", |wallet, grant| {
+                wallet.coins += grant.args["amount"].as_i64().unwrap()
+            })
+            .listed(
+                "gift",
+                Product {
+                    gives: Some(COINS.into()),
+                    ..Product::default()
+                },
             )
-            .product("gems", |wallet, grant| wallet.coins += grant.args["amount"].as_i64().unwrap())
-            .listed("gift", Product { gives: Some(COINS.into()), ..Product::default() })
             .refund(RefundPolicy::Clamp)
     }
 
@@ -98,9 +113,17 @@ impl Shop {
 
     /// A game whose data is JSON, as the config makes it.
     pub fn json(&self) -> Builder<Value> {
-        let defaults = json!({"coins": 0, "items": [], "profile": {"title": "new"}}).as_object().unwrap().clone();
-        Game::with_defaults("obby", self.store.clone(), runtime(), defaults)
-            .listed(COINS, Product { effects: vec![Effect::add("coins", 100)], ..Product::default() })
+        let defaults = json!({"coins": 0, "items": [], "profile": {"title": "new"}})
+            .as_object()
+            .unwrap()
+            .clone();
+        Game::with_defaults("obby", self.store.clone(), runtime(), defaults).listed(
+            COINS,
+            Product {
+                effects: vec![Effect::add("coins", 100)],
+                ..Product::default()
+            },
+        )
     }
 
     pub fn grants_run(&self) -> usize {
@@ -125,9 +148,19 @@ impl Shop {
         let Stored { revision, bytes } = self.store.read("obby/7").await.unwrap().unwrap();
         let mut record = serde_json::from_slice(&bytes).unwrap();
         change(&mut record);
-        let record =
-            Stored { revision: Revision { count: revision.count + 1, ..revision }, bytes: record.to_string().into() };
-        let write = Write { expected: Some(revision), record, expires: None, notice: None };
+        let record = Stored {
+            revision: Revision {
+                count: revision.count + 1,
+                ..revision
+            },
+            bytes: record.to_string().into(),
+        };
+        let write = Write {
+            expected: Some(revision),
+            record,
+            expires: None,
+            notice: None,
+        };
         assert_eq!(self.store.write("obby/7", &write).await, Written::Stored);
     }
 }
@@ -152,7 +185,9 @@ pub async fn buy_many<D: Data>(game: &Game<D>, ids: std::ops::Range<usize>) {
 }
 
 pub fn outcome(result: Result<Granted>) -> Result<Outcome, Reason> {
-    result.map(|granted| granted.outcome).map_err(|error| error.reason)
+    result
+        .map(|granted| granted.outcome)
+        .map_err(|error| error.reason)
 }
 
 pub fn reason<T>(result: Result<T>) -> Reason {

@@ -29,7 +29,11 @@ fn failed(what: &str, of: &str, cause: &str) {
 
 impl Relay {
     pub fn new(service: Arc<Service>) -> Self {
-        Self { service, http: OnceCell::new(), eventbridge: OnceCell::new() }
+        Self {
+            service,
+            http: OnceCell::new(),
+            eventbridge: OnceCell::new(),
+        }
     }
 
     /// Finishes erasures, and runs the kept webhooks whose cause may have passed. False if anything failed.
@@ -42,11 +46,22 @@ impl Relay {
             }
         };
         for game in service.config.games.keys() {
-            let finish = async { service.game(game).await?.finish_erasures(SWEEP_AGAIN_AFTER).await.map(drop) };
+            let finish = async {
+                service
+                    .game(game)
+                    .await?
+                    .finish_erasures(SWEEP_AGAIN_AFTER)
+                    .await
+                    .map(drop)
+            };
             note("an erasure could not be finished", game, finish.await);
         }
         for studio in service.config.studios.keys() {
-            note("kept webhooks could not be run", studio, service.retry_kept(studio).await);
+            note(
+                "kept webhooks could not be run",
+                studio,
+                service.retry_kept(studio).await,
+            );
         }
         sound
     }

@@ -30,19 +30,34 @@ pub struct Caller<const ALLOWED: u8> {
 
 impl<const ALLOWED: u8> Caller<ALLOWED> {
     pub fn by(&self, note: Option<String>) -> By {
-        By { key: Some(self.key.clone()), note }
+        By {
+            key: Some(self.key.clone()),
+            note,
+        }
     }
 }
 
 impl<const ALLOWED: u8> FromRequestParts<Arc<Service>> for Caller<ALLOWED> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
+    async fn from_request_parts(
+        parts: &mut Parts,
+        service: &Arc<Service>,
+    ) -> Result<Self, Problem> {
         let name = path_param(parts, "game").await?;
-        let config = service.config.game(&name).ok_or_else(|| Problem::not_found("there is no such game"))?;
-        let header = parts.headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.split_once(' '));
-        let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-            return Err(Problem::unauthorized("send a key, as `Authorization: Bearer KEY`"));
+        let config = service
+            .config
+            .game(&name)
+            .ok_or_else(|| Problem::not_found("there is no such game"))?;
+        let header = parts
+            .headers
+            .get(AUTHORIZATION)
+            .and_then(|header| header.to_str().ok()?.split_once(' '));
+        let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        else {
+            return Err(Problem::unauthorized(
+                "send a key, as `Authorization: Bearer KEY`",
+            ));
         };
         let (key, role) = identify(service, config, token.trim()).await?;
         tracing::Span::current().record("key", key);
@@ -58,19 +73,32 @@ impl<const ALLOWED: u8> FromRequestParts<Arc<Service>> for Caller<ALLOWED> {
                 format!("the role of the key {key} does not allow this"),
             ));
         }
-        Ok(Self { game: service.game(&name).await?.clone(), key: key.to_owned(), role })
+        Ok(Self {
+            game: service.game(&name).await?.clone(),
+            key: key.to_owned(),
+            role,
+        })
     }
 }
 
 /// Digests are what is compared, so the time that it takes tells nothing about a key.
-async fn identify<'a>(service: &Service, config: &'a GameConfig, token: &str) -> Result<(&'a str, Role), Problem> {
+async fn identify<'a>(
+    service: &Service,
+    config: &'a GameConfig,
+    token: &str,
+) -> Result<(&'a str, Role), Problem> {
     let (shown, mut unreadable) = (sha256(token.as_bytes()), None);
-    let (remote, local): (Vec<_>, Vec<_>) =
-        config.keys.iter().partition(|(_, key)| matches!(key.secret, KeySecret::Kept(Secret::Ssm(_))));
+    let (remote, local): (Vec<_>, Vec<_>) = config
+        .keys
+        .iter()
+        .partition(|(_, key)| matches!(key.secret, KeySecret::Kept(Secret::Ssm(_))));
     for (name, key) in local.into_iter().chain(remote) {
         let digest = match &key.secret {
             KeySecret::Hash(digest) => Ok(*digest),
-            KeySecret::Kept(secret) => service.secret(secret).await.map(|value| sha256(value.as_bytes())),
+            KeySecret::Kept(secret) => service
+                .secret(secret)
+                .await
+                .map(|value| sha256(value.as_bytes())),
         };
         match digest {
             Ok(digest) if digest == shown => return Ok((name, key.role)),
@@ -78,6 +106,8 @@ async fn identify<'a>(service: &Service, config: &'a GameConfig, token: &str) ->
             Err(error) => unreadable = Some(error),
         }
     }
-    Err(unreadable
-        .map_or_else(|| Problem::unauthorized("that key is not one of this game's"), Problem::secret_unreadable))
+    Err(unreadable.map_or_else(
+        || Problem::unauthorized("that key is not one of this game's"),
+        Problem::secret_unreadable,
+    ))
 }

@@ -51,10 +51,22 @@ pub struct Line {
 impl History {
     pub async fn read(game: &Game, player: PlayerId, before: Option<u64>) -> Result<Self> {
         let record = game.record(player).await?;
-        let last = record.ledger.length.0.min(before.map_or(u64::MAX, |before| before.saturating_sub(1)));
+        let last = record
+            .ledger
+            .length
+            .0
+            .min(before.map_or(u64::MAX, |before| before.saturating_sub(1)));
         let after = last.saturating_sub(PAGE);
-        let entries = game.history(&record, Seq(after), (last - after) as usize).await?;
-        let entries = try_join_all(entries.into_iter().rev().map(|entry| line(game, &record, entry))).await?;
+        let entries = game
+            .history(&record, Seq(after), (last - after) as usize)
+            .await?;
+        let entries = try_join_all(
+            entries
+                .into_iter()
+                .rev()
+                .map(|entry| line(game, &record, entry)),
+        )
+        .await?;
         let deferred = record.deferred.into_iter().rev().map(|it| DeferredView {
             name: it.name.to_string(),
             product: it.product.to_string(),
@@ -77,9 +89,17 @@ impl History {
 
 async fn line(game: &Game, record: &Record, entry: Entry) -> Result<Line> {
     let mark = &record.ledger.delivered;
-    let owed = record.owed.iter().chain(&mark.owed).find(|owed| owed.seq == entry.seq);
+    let owed = record
+        .owed
+        .iter()
+        .chain(&mark.owed)
+        .find(|owed| owed.seq == entry.seq);
     let is_refunded = game.is_refunded(record, &entry).await?;
-    let holdup = if is_refunded { None } else { game.gift_holdup(record.player, &entry).await? };
+    let holdup = if is_refunded {
+        None
+    } else {
+        game.gift_holdup(record.player, &entry).await?
+    };
     let error = holdup.or(owed.map(|owed| owed.error.clone()));
     let status = match &entry.terms {
         _ if is_refunded => "refunded",
@@ -89,6 +109,15 @@ async fn line(game: &Game, record: &Record, entry: Entry) -> Result<Line> {
         _ if entry.in_game && !mark.covers(entry.seq) => "waiting",
         _ => "delivered",
     };
-    let partner = if let Some(gift) = entry.gift { game.gift_partner(record.player, gift).await? } else { None };
-    Ok(Line { entry: entry.into(), status, error, partner: partner.map(|it| it.to_string()) })
+    let partner = if let Some(gift) = entry.gift {
+        game.gift_partner(record.player, gift).await?
+    } else {
+        None
+    };
+    Ok(Line {
+        entry: entry.into(),
+        status,
+        error,
+        partner: partner.map(|it| it.to_string()),
+    })
 }

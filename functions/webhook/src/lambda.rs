@@ -21,15 +21,22 @@ use crate::{
 };
 
 /// Loads the config and runs a function on one thread: Lambda sends one request at a time.
-pub fn main(function: impl AsyncFnOnce(Arc<Service>) -> Result<(), lambda_http::Error>) -> ExitCode {
+pub fn main(
+    function: impl AsyncFnOnce(Arc<Service>) -> Result<(), lambda_http::Error>,
+) -> ExitCode {
     logs::start();
     let run = async {
         let service = Service::new(config()?);
         service.check_environment().await?;
         function(service).await.map_err(|error| anyhow!(error))
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run)) {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    match runtime
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(run))
+    {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!(cause = format!("{error:#}"), "the function cannot run");
@@ -39,8 +46,10 @@ pub fn main(function: impl AsyncFnOnce(Arc<Service>) -> Result<(), lambda_http::
 }
 
 fn config() -> anyhow::Result<Config> {
-    let config =
-        Config::load(&std::env::var_os("GRANTONCE_CONFIG").map_or_else(|| "grantonce.toml".into(), PathBuf::from))?;
+    let config = Config::load(
+        &std::env::var_os("GRANTONCE_CONFIG")
+            .map_or_else(|| "grantonce.toml".into(), PathBuf::from),
+    )?;
     for (name, studio) in &config.studios {
         if !matches!(studio.storage, Storage::DynamoDb(_)) {
             bail!(
@@ -74,10 +83,16 @@ struct Call {
 fn call(event: LambdaRequest) -> Result<Call, &'static str> {
     match event {
         LambdaRequest::ApiGatewayV2(event) => {
-            let (path, stage) = (event.raw_path.unwrap_or_default(), event.request_context.stage.unwrap_or_default());
+            let (path, stage) = (
+                event.raw_path.unwrap_or_default(),
+                event.request_context.stage.unwrap_or_default(),
+            );
             Ok(Call {
                 method: event.request_context.http.method,
-                path: path.strip_prefix(&format!("/{stage}/")).map(|rest| format!("/{rest}")).unwrap_or(path),
+                path: path
+                    .strip_prefix(&format!("/{stage}/"))
+                    .map(|rest| format!("/{rest}"))
+                    .unwrap_or(path),
                 query: event.raw_query_string.unwrap_or_default(),
                 headers: event.headers,
                 body: event.body,
@@ -87,7 +102,10 @@ fn call(event: LambdaRequest) -> Result<Call, &'static str> {
         LambdaRequest::ApiGatewayV1(event) => {
             let mut headers = event.multi_value_headers;
             headers.extend(event.headers);
-            let (several, single) = (event.multi_value_query_string_parameters, event.query_string_parameters);
+            let (several, single) = (
+                event.multi_value_query_string_parameters,
+                event.query_string_parameters,
+            );
             let query = if several.is_empty() { single } else { several }.to_query_string();
             let path = event.path.unwrap_or_default();
             Ok(Call {
@@ -103,17 +121,36 @@ fn call(event: LambdaRequest) -> Result<Call, &'static str> {
     }
 }
 
-async fn invoke(router: Router, event: LambdaEvent<LambdaRequest>) -> Result<Value, lambda_http::Error> {
-    let Call { method, path, query, headers, body, is_base64 } = call(event.payload)?;
+async fn invoke(
+    router: Router,
+    event: LambdaEvent<LambdaRequest>,
+) -> Result<Value, lambda_http::Error> {
+    let Call {
+        method,
+        path,
+        query,
+        headers,
+        body,
+        is_base64,
+    } = call(event.payload)?;
     let body = body.unwrap_or_default();
-    let body = if is_base64 { BASE64_STANDARD.decode(body) } else { Ok(body.into_bytes()) };
+    let body = if is_base64 {
+        BASE64_STANDARD.decode(body)
+    } else {
+        Ok(body.into_bytes())
+    };
     // Bad base64 reaches the router as a body that cannot be read, and a bad path as one with no route.
-    let mut request = Request::new(
-        body.map_or_else(|error| Body::from_stream(futures_util::stream::iter([Err::<Vec<u8>, _>(error)])), Body::from),
-    );
-    *request.uri_mut() = format!("{}?{query}", path.replace(' ', "%20")).parse().unwrap_or_default();
+    let mut request = Request::new(body.map_or_else(
+        |error| Body::from_stream(futures_util::stream::iter([Err::<Vec<u8>, _>(error)])),
+        Body::from,
+    ));
+    *request.uri_mut() = format!("{}?{query}", path.replace(' ', "%20"))
+        .parse()
+        .unwrap_or_default();
     (*request.method_mut(), *request.headers_mut()) = (method, headers);
-    request.extensions_mut().insert(RequestId(event.context.request_id));
+    request
+        .extensions_mut()
+        .insert(RequestId(event.context.request_id));
 
     let (parts, body) = router.oneshot(request).await?.into_parts();
     let headers: Map<_, _> = parts
@@ -122,5 +159,7 @@ async fn invoke(router: Router, event: LambdaEvent<LambdaRequest>) -> Result<Val
         .map(|(name, value)| (name.to_string(), value.to_str().unwrap_or_default().into()))
         .collect();
     let body = String::from_utf8(to_bytes(body, usize::MAX).await?.into())?;
-    Ok(json!({"statusCode": parts.status.as_u16(), "headers": headers, "body": body, "isBase64Encoded": false}))
+    Ok(
+        json!({"statusCode": parts.status.as_u16(), "headers": headers, "body": body, "isBase64Encoded": false}),
+    )
 }

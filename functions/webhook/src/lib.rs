@@ -23,8 +23,14 @@ fn text(bytes: &[u8]) -> Result<std::borrow::Cow<'_, str>, String> {
     match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text),
         (text, _, true) => {
-            let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)).unwrap_or(0) + 1;
-            Err(format!("line {line} is not UTF-8 text: save the file as UTF-8 (in Excel, \"CSV UTF-8\")"))
+            let line = text
+                .lines()
+                .position(|line| line.contains(char::REPLACEMENT_CHARACTER))
+                .unwrap_or(0)
+                + 1;
+            Err(format!(
+                "line {line} is not UTF-8 text: save the file as UTF-8 (in Excel, \"CSV UTF-8\")"
+            ))
         }
     }
 }

@@ -6,9 +6,18 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 /// Libraries log only warnings: below that, the AWS SDK prints requests.
 pub fn start() {
-    let format = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false);
-    let levels = Targets::new().with_default(Level::WARN).with_target("grantonce", Level::INFO);
-    tracing_subscriber::registry().with(format.with_writer(std::io::stderr)).with(levels).init();
+    let format = tracing_subscriber::fmt::layer()
+        .json()
+        .flatten_event(true)
+        .with_span_list(false)
+        .with_target(false);
+    let levels = Targets::new()
+        .with_default(Level::WARN)
+        .with_target("grantonce", Level::INFO);
+    tracing_subscriber::registry()
+        .with(format.with_writer(std::io::stderr))
+        .with(levels)
+        .init();
 }
 
 /// The metrics that `infra/template.yaml` raises alarms on.
@@ -23,10 +32,14 @@ pub enum Metric {
 
 /// On Lambda, counts under the function's name, which keeps two stacks apart. Elsewhere it does nothing.
 pub fn count(metric: Metric, value: usize) {
-    let (Ok(function), 1..) = (std::env::var("AWS_LAMBDA_FUNCTION_NAME"), value) else { return };
+    let (Ok(function), 1..) = (std::env::var("AWS_LAMBDA_FUNCTION_NAME"), value) else {
+        return;
+    };
     let name = format!("{metric:?}");
-    let directive =
-        json!({"Namespace": "grantonce", "Dimensions": [["Function"]], "Metrics": [{"Name": name, "Unit": "Count"}]});
+    let directive = json!({"Namespace": "grantonce", "Dimensions": [["Function"]], "Metrics": [{"Name": name, "Unit": "Count"}]});
     let header = json!({"Timestamp": jiff::Timestamp::now().as_millisecond(), "CloudWatchMetrics": [directive]});
-    println!("{}", json!({"_aws": header, "Function": function, name: value}));
+    println!(
+        "{}",
+        json!({"_aws": header, "Function": function, name: value})
+    );
 }

@@ -34,10 +34,21 @@ fn cells<'a, T>(names: impl Iterator<Item = &'a String>) -> BTreeMap<String, Onc
 
 impl Service {
     pub fn new(config: Config) -> Arc<Self> {
-        let (stores, snapshots, games) =
-            (cells(config.studios.keys()), cells(config.studios.keys()), cells(config.games.keys()));
+        let (stores, snapshots, games) = (
+            cells(config.studios.keys()),
+            cells(config.studios.keys()),
+            cells(config.games.keys()),
+        );
         let (parameters, aws) = (Parameters::of(&config), OnceCell::new());
-        Arc::new_cyclic(|myself| Self { myself: myself.clone(), parameters, aws, stores, snapshots, games, config })
+        Arc::new_cyclic(|myself| Self {
+            myself: myself.clone(),
+            parameters,
+            aws,
+            stores,
+            snapshots,
+            games,
+            config,
+        })
     }
 
     pub async fn aws(&self) -> &SdkConfig {
@@ -49,7 +60,9 @@ impl Service {
             .config
             .game(name)
             .ok_or_else(|| Reason::Invalid.because(format!("the config has no game {name:?}")))?;
-        self.games[name].get_or_try_init(|| Box::pin(self.build(name, config))).await
+        self.games[name]
+            .get_or_try_init(|| Box::pin(self.build(name, config)))
+            .await
     }
 
     /// The studio of a game in the config.
@@ -58,7 +71,11 @@ impl Service {
     }
 
     pub fn products(&self, game: &str) -> Vec<String> {
-        self.config.game(game).into_iter().flat_map(|game| game.products.keys().cloned()).collect()
+        self.config
+            .game(game)
+            .into_iter()
+            .flat_map(|game| game.products.keys().cloned())
+            .collect()
     }
 
     /// The store of a studio in the config.
@@ -66,7 +83,9 @@ impl Service {
         let studio = &self.config.studios[name];
         let open = || async {
             match &studio.storage {
-                Storage::Sqlite(path) => Arc::new(SqliteStore::new(self.config.folder.join(path))) as Arc<dyn Store>,
+                Storage::Sqlite(path) => {
+                    Arc::new(SqliteStore::new(self.config.folder.join(path))) as Arc<dyn Store>
+                }
                 Storage::DynamoDb(table) => Arc::new(self.dynamodb(studio, table).await),
                 Storage::Memory => Arc::new(MemoryStore::default()),
             }
@@ -75,7 +94,10 @@ impl Service {
     }
 
     pub async fn dynamodb(&self, studio: &Studio, table: &str) -> DynamoStore {
-        DynamoStore::new(&aws::elsewhere(self.aws().await, studio.region.clone(), studio.role.clone()).await, table)
+        DynamoStore::new(
+            &aws::elsewhere(self.aws().await, studio.region.clone(), studio.role.clone()).await,
+            table,
+        )
     }
 
     /// The snapshot store of a studio in the config, if it has one.
@@ -107,10 +129,19 @@ impl Service {
         let studio = config.studio.get_ref();
         // DynamoDB charges every write by the kilobyte.
         let is_metered = matches!(self.config.studios[studio].storage, Storage::DynamoDb(_));
-        let mut game = Game::with_defaults(name, self.store(studio).await.clone(), system(), config.defaults.clone())
-            .codec(config.codec.unwrap_or(if is_metered { Encoding::Zstd } else { Encoding::Json }))
-            .refund(config.refund)
-            .durable_events(config.events.has_sinks());
+        let mut game = Game::with_defaults(
+            name,
+            self.store(studio).await.clone(),
+            system(),
+            config.defaults.clone(),
+        )
+        .codec(config.codec.unwrap_or(if is_metered {
+            Encoding::Zstd
+        } else {
+            Encoding::Json
+        }))
+        .refund(config.refund)
+        .durable_events(config.events.has_sinks());
         if let Some(recent) = &config.recent {
             game = game.recent(*recent.get_ref());
         }
@@ -120,7 +151,9 @@ impl Service {
         config
             .products
             .iter()
-            .fold(game, |game, (id, product)| game.listed(id.as_str(), product.get_ref().clone()))
+            .fold(game, |game, (id, product)| {
+                game.listed(id.as_str(), product.get_ref().clone())
+            })
             .build()
     }
 }

@@ -76,7 +76,10 @@ pub struct GrantedView {
 
 /// RFC 3339, from milliseconds since 1970.
 pub fn time(millis: u64) -> String {
-    format!("{:.3}", jiff::Timestamp::from_millisecond(millis as i64).unwrap_or_default())
+    format!(
+        "{:.3}",
+        jiff::Timestamp::from_millisecond(millis as i64).unwrap_or_default()
+    )
 }
 
 impl From<Entry> for EntryView {
@@ -91,8 +94,16 @@ impl From<Entry> for EntryView {
             product: entry.product().cloned(),
             grants: entry.grants().cloned(),
             args: entry.args().cloned(),
-            refunds: if let Terms::Refund(name) = &entry.terms { Some(name.to_string()) } else { None },
-            effects: if let Terms::Effects(effects) = entry.terms { Some(effects) } else { None },
+            refunds: if let Terms::Refund(name) = &entry.terms {
+                Some(name.to_string())
+            } else {
+                None
+            },
+            effects: if let Terms::Effects(effects) = entry.terms {
+                Some(effects)
+            } else {
+                None
+            },
             did: entry.did,
             in_game: entry.in_game,
             key: entry.key,
@@ -110,6 +121,10 @@ impl From<Entry> for EntryView {
 
 impl From<Granted> for GrantedView {
     fn from(Granted { outcome, entry }: Granted) -> Self {
-        Self { decision: None, outcome, entry: entry.into() }
+        Self {
+            decision: None,
+            outcome,
+            entry: entry.into(),
+        }
     }
 }

@@ -4,7 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use grantonce_core::{
-    Archived, Id, Listing, Outbox, Put, Seq, Snapshots, Store, StoreError, StoreResult, Stored, Version, Write, Written,
+    Archived, Id, Listing, Outbox, Put, Seq, Snapshots, Store, StoreError, StoreResult, Stored,
+    Version, Write, Written,
 };
 
 use crate::{machine::Machine, world::World};
@@ -24,13 +25,21 @@ impl Machine {
         }
         let result = call.await;
         self.travel().await;
-        if self.world.strikes(0.5) { Err(fault()) } else { result }
+        if self.world.strikes(0.5) {
+            Err(fault())
+        } else {
+            result
+        }
     }
 
     /// Lands a call later, whatever becomes of this machine.
     fn later<F: Future<Output: Send> + Send + 'static>(&self, call: impl FnOnce(Arc<World>) -> F) {
         let (world, call) = (self.world.clone(), call(self.world.clone()));
-        let delay = if world.below(2) == 0 { 200 } else { LATEST.as_millis() as u64 };
+        let delay = if world.below(2) == 0 {
+            200
+        } else {
+            LATEST.as_millis() as u64
+        };
         tokio::spawn(async move {
             world.wait_up_to(delay).await;
             call.await;
@@ -93,15 +102,23 @@ impl Store for Machine {
             self.later(async move |world| world.store.archive(&key, ledger, &entries).await);
             return Err(fault());
         }
-        self.call(self.world.store.archive(key, ledger, entries)).await
+        self.call(self.world.store.archive(key, ledger, entries))
+            .await
     }
 
     async fn find(&self, key: &str, ledger: Id, name: &str) -> StoreResult<Option<Vec<u8>>> {
         self.call(self.world.store.find(key, ledger, name)).await
     }
 
-    async fn page(&self, key: &str, ledger: Id, after: Seq, limit: usize) -> StoreResult<Vec<Vec<u8>>> {
-        self.call(self.world.store.page(key, ledger, after, limit)).await
+    async fn page(
+        &self,
+        key: &str,
+        ledger: Id,
+        after: Seq,
+        limit: usize,
+    ) -> StoreResult<Vec<Vec<u8>>> {
+        self.call(self.world.store.page(key, ledger, after, limit))
+            .await
     }
 
     async fn sweep(&self, key: &str, ledger: Id) -> StoreResult<()> {
@@ -112,7 +129,12 @@ impl Store for Machine {
         self.call(self.world.store.shelve(shelf, id, bytes)).await
     }
 
-    async fn browse(&self, shelf: &str, from: &str, limit: usize) -> StoreResult<Vec<(String, Vec<u8>)>> {
+    async fn browse(
+        &self,
+        shelf: &str,
+        from: &str,
+        limit: usize,
+    ) -> StoreResult<Vec<(String, Vec<u8>)>> {
         self.call(self.world.store.browse(shelf, from, limit)).await
     }
 
@@ -123,7 +145,13 @@ impl Store for Machine {
 
 #[async_trait]
 impl Snapshots for Machine {
-    async fn put(&self, key: &str, version: Version, bytes: &[u8], life: Duration) -> StoreResult<Put> {
+    async fn put(
+        &self,
+        key: &str,
+        version: Version,
+        bytes: &[u8],
+        life: Duration,
+    ) -> StoreResult<Put> {
         self.world.state().beats += 1;
         if self.world.strikes(0.2) {
             self.world.snapshots.vanish();
@@ -133,7 +161,8 @@ impl Snapshots for Machine {
             self.later(async move |world| world.snapshots.put(&key, version, &bytes, life).await);
             return Err(fault());
         }
-        self.call(self.world.snapshots.put(key, version, bytes, life)).await
+        self.call(self.world.snapshots.put(key, version, bytes, life))
+            .await
     }
 
     async fn get(&self, key: &str) -> StoreResult<Option<Vec<u8>>> {

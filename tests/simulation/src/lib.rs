@@ -12,5 +12,10 @@ pub use storm::{Summary, simulate};
 
 /// One thread, and a clock that moves only when every task waits.
 fn in_virtual_time<T>(run: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(run)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap()
+        .block_on(run)
 }

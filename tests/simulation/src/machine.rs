@@ -23,7 +23,12 @@ impl Machine {
     /// Its clock is off by up to `skew` milliseconds.
     pub fn start(world: &Arc<World>, skew: u64) -> Arc<Self> {
         let epoch = 1_800_000_000_000 - skew + world.below(2 * skew + 1);
-        Arc::new(Self { world: world.clone(), epoch, tasks: Mutex::new(Some(Vec::new())), died: Notify::new() })
+        Arc::new(Self {
+            world: world.clone(),
+            epoch,
+            tasks: Mutex::new(Some(Vec::new())),
+            died: Notify::new(),
+        })
     }
 
     pub fn crash(&self) {

@@ -30,13 +30,20 @@ async fn play(world: &World, session: &Session<Value>, millis: u64) {
     let end = world.millis() + millis;
     while world.millis() < end {
         sleep(TICK).await;
-        session.change(|data| data["loot"] = world.millis().into()).unwrap();
+        session
+            .change(|data| data["loot"] = world.millis().into())
+            .unwrap();
     }
 }
 
 async fn join(world: &Arc<World>, player: i64) -> (Arc<Machine>, Session<Value>) {
     let machine = Machine::start(world, 2_000);
-    let session = shop(&machine).build().unwrap().open(player, "server").await.unwrap();
+    let session = shop(&machine)
+        .build()
+        .unwrap()
+        .open(player, "server")
+        .await
+        .unwrap();
     machine.spawn(Box::pin(session.keep_alive()));
     (machine, session)
 }
@@ -48,7 +55,11 @@ pub fn measure(seed: u64) -> Costs {
         let (_, session) = join(&world, 0).await;
         let before = world.below(HOUR);
         sleep(Duration::from_millis(before)).await;
-        session.process_receipt(&Receipt::new(0, COINS, "a")).await.into_result().unwrap();
+        session
+            .process_receipt(&Receipt::new(0, COINS, "a"))
+            .await
+            .into_result()
+            .unwrap();
         sleep(Duration::from_millis(HOUR - before)).await;
         session.close().await.unwrap();
         (costs.durable_writes, costs.beats) = (world.store.writes(), world.state().beats);

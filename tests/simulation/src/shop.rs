@@ -16,20 +16,37 @@ pub const GEMS: &str = "gems";
 pub fn shop(machine: &Arc<Machine>) -> Builder<Value> {
     let defaults = json!({"coins": 0, "gems": 0, "items": 0, "bag": 0, "earned": 0, "loot": 0});
     let item = json!([{"add": "items", "amount": 1}, {"add": "bag", "amount": 1, "max": 2}]);
-    let listed = |effects| Product { effects, ..Product::default() };
+    let listed = |effects| Product {
+        effects,
+        ..Product::default()
+    };
     let (world, heard) = (machine.world.clone(), machine.world.clone());
     let gems = move |data: &mut Value, _: &grantonce_core::Grant| {
         add(data, "gems", 7);
-        if world.strikes(0.5) { Err("a passing fault".to_owned()) } else { Ok(()) }
+        if world.strikes(0.5) {
+            Err("a passing fault".to_owned())
+        } else {
+            Ok(())
+        }
     };
-    Game::with_defaults("sim", machine.clone(), machine.clone(), defaults.as_object().unwrap().clone())
-        .snapshots(machine.clone())
-        .listed(COINS, listed(vec![Effect::add("coins", 100)]))
-        .listed(ITEM, listed(serde_json::from_value(item).unwrap()))
-        .product(GEMS, gems)
-        .refund(RefundPolicy::Debt)
-        .durable_events(true)
-        .on_granted(move |event| heard.state().notes.event(event.player.0, &event.id, event.entry.seq.0))
+    Game::with_defaults(
+        "sim",
+        machine.clone(),
+        machine.clone(),
+        defaults.as_object().unwrap().clone(),
+    )
+    .snapshots(machine.clone())
+    .listed(COINS, listed(vec![Effect::add("coins", 100)]))
+    .listed(ITEM, listed(serde_json::from_value(item).unwrap()))
+    .product(GEMS, gems)
+    .refund(RefundPolicy::Debt)
+    .durable_events(true)
+    .on_granted(move |event| {
+        heard
+            .state()
+            .notes
+            .event(event.player.0, &event.id, event.entry.seq.0)
+    })
 }
 
 pub fn add(data: &mut Value, field: &str, amount: i64) {

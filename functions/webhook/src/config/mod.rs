@@ -136,16 +136,22 @@ impl Events {
 
 impl Config {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes =
+            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let config = crate::text(&bytes)
             .and_then(|text| Self::parse(&text))
             .map_err(|why| anyhow!("{}: {why}", path.display()))?;
-        Ok(Self { folder: path.parent().unwrap_or(Path::new("")).into(), ..config })
+        Ok(Self {
+            folder: path.parent().unwrap_or(Path::new("")).into(),
+            ..config
+        })
     }
 
     /// An error names its line but never quotes it, since someone may have pasted a secret there.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let at = |offset: usize, why: &str| format!("line {}: {why}", text[..offset].matches('\n').count() + 1);
+        let at = |offset: usize, why: &str| {
+            format!("line {}: {why}", text[..offset].matches('\n').count() + 1)
+        };
         let config: Self = toml::from_str(text).map_err(|error| {
             let why = match error.message().rsplit_once("\", expected") {
                 Some((_, expected)) => format!("found text, expected{expected}"),
@@ -161,20 +167,35 @@ impl Config {
         self.games.get(name).map(Spanned::get_ref)
     }
 
-    pub fn games_of<'a>(&'a self, studio: &'a str) -> impl Iterator<Item = (&'a str, &'a GameConfig)> {
-        let games = self.games.iter().map(|(name, game)| (name.as_str(), game.get_ref()));
+    pub fn games_of<'a>(
+        &'a self,
+        studio: &'a str,
+    ) -> impl Iterator<Item = (&'a str, &'a GameConfig)> {
+        let games = self
+            .games
+            .iter()
+            .map(|(name, game)| (name.as_str(), game.get_ref()));
         games.filter(move |(_, game)| game.studio.get_ref() == studio)
     }
 
     /// Every secret that is looked up at run time.
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
         let of_studios = self.studios.values().flat_map(|studio| {
-            studio.webhook_secrets.iter().chain(studio.snapshots.as_ref().and_then(SnapshotStore::secret))
+            studio
+                .webhook_secrets
+                .iter()
+                .chain(studio.snapshots.as_ref().and_then(SnapshotStore::secret))
         });
         of_studios.chain(self.games.values().map(Spanned::get_ref).flat_map(|game| {
             let Events { webhook, wake, .. } = &game.events;
-            let sinks = webhook.iter().map(|sink| &sink.secret).chain(wake.iter().map(|sink| &sink.secret));
-            game.keys.values().filter_map(|key| key.secret.secret()).chain(sinks)
+            let sinks = webhook
+                .iter()
+                .map(|sink| &sink.secret)
+                .chain(wake.iter().map(|sink| &sink.secret));
+            game.keys
+                .values()
+                .filter_map(|key| key.secret.secret())
+                .chain(sinks)
         }))
     }
 }

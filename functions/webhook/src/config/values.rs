@@ -40,13 +40,21 @@ pub enum SnapshotStore {
 
 impl SnapshotStore {
     pub fn secret(&self) -> Option<&Secret> {
-        if let Self::RedisAt(secret) = self { Some(secret) } else { None }
+        if let Self::RedisAt(secret) = self {
+            Some(secret)
+        } else {
+            None
+        }
     }
 }
 
 impl fmt::Debug for SnapshotStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if matches!(self, Self::Memory) { "Memory" } else { "Redis" })
+        f.write_str(if matches!(self, Self::Memory) {
+            "Memory"
+        } else {
+            "Redis"
+        })
     }
 }
 
@@ -78,7 +86,9 @@ impl TryFrom<String> for Secret {
         match text.split_once(':') {
             Some(("env", name)) if !name.is_empty() => Ok(Self::Env(name.into())),
             Some(("ssm", path)) if !path.is_empty() => Ok(Self::Ssm(path.into())),
-            _ => Err("a secret is \"env:NAME\" or \"ssm:/path\", or for a key \"sha256:HEX\"; never the secret itself"),
+            _ => Err(
+                "a secret is \"env:NAME\" or \"ssm:/path\", or for a key \"sha256:HEX\"; never the secret itself",
+            ),
         }
     }
 }
@@ -92,7 +102,11 @@ pub enum KeySecret {
 
 impl KeySecret {
     pub fn secret(&self) -> Option<&Secret> {
-        if let Self::Kept(secret) = self { Some(secret) } else { None }
+        if let Self::Kept(secret) = self {
+            Some(secret)
+        } else {
+            None
+        }
     }
 }
 
@@ -101,9 +115,9 @@ impl TryFrom<String> for KeySecret {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         match text.strip_prefix("sha256:") {
-            Some(digits) => {
-                hex::FromHex::from_hex(digits).map(Self::Hash).map_err(|_| "\"sha256:\" takes 64 hexadecimal digits")
-            }
+            Some(digits) => hex::FromHex::from_hex(digits)
+                .map(Self::Hash)
+                .map_err(|_| "\"sha256:\" takes 64 hexadecimal digits"),
             None => Secret::try_from(text).map(Self::Kept),
         }
     }

@@ -25,20 +25,38 @@ impl<S: Sync, const LIMIT: usize> FromRequest<S> for Raw<LIMIT> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let too_large = || {
-            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", format!("a body must be at most {LIMIT} bytes"))
+            Problem::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "too_large",
+                format!("a body must be at most {LIMIT} bytes"),
+            )
         };
         let (parts, body) = request.into_parts();
-        let bytes = to_bytes(body, LIMIT).await.map_err(|error| match error.into_inner() {
-            error if error.is::<http_body_util::LengthLimitError>() => too_large(),
-            error => Problem::invalid(format!("the body cannot be read: {error}")),
-        })?;
-        match parts.headers.get(CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref() {
+        let bytes = to_bytes(body, LIMIT)
+            .await
+            .map_err(|error| match error.into_inner() {
+                error if error.is::<http_body_util::LengthLimitError>() => too_large(),
+                error => Problem::invalid(format!("the body cannot be read: {error}")),
+            })?;
+        match parts
+            .headers
+            .get(CONTENT_ENCODING)
+            .map(|value| value.as_bytes().to_ascii_lowercase())
+            .as_deref()
+        {
             None | Some(b"identity") => Ok(Self(bytes)),
             Some(b"gzip") => {
                 let mut plain = Vec::new();
-                let read = MultiGzDecoder::new(&bytes[..]).take(LIMIT as u64 + 1).read_to_end(&mut plain);
-                let length = read.map_err(|error| Problem::invalid(format!("the body is not gzip: {error}")))?;
-                if length > LIMIT { Err(too_large()) } else { Ok(Self(plain.into())) }
+                let read = MultiGzDecoder::new(&bytes[..])
+                    .take(LIMIT as u64 + 1)
+                    .read_to_end(&mut plain);
+                let length = read
+                    .map_err(|error| Problem::invalid(format!("the body is not gzip: {error}")))?;
+                if length > LIMIT {
+                    Err(too_large())
+                } else {
+                    Ok(Self(plain.into()))
+                }
             }
             Some(_) => Err(Problem::invalid("the only Content-Encoding is gzip")),
         }
@@ -63,9 +81,14 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Body<T
 }
 
 pub async fn path_param(parts: &mut Parts, name: &str) -> Result<String, Problem> {
-    let params =
-        RawPathParams::from_request_parts(parts, &()).await.map_err(|error| Problem::invalid(error.body_text()))?;
-    Ok(params.iter().find(|(param, _)| *param == name).map(|(_, value)| value.to_owned()).unwrap_or_default())
+    let params = RawPathParams::from_request_parts(parts, &())
+        .await
+        .map_err(|error| Problem::invalid(error.body_text()))?;
+    Ok(params
+        .iter()
+        .find(|(param, _)| *param == name)
+        .map(|(_, value)| value.to_owned())
+        .unwrap_or_default())
 }
 
 pub struct Player(pub PlayerId);

@@ -30,13 +30,25 @@ pub struct RequestId(pub String);
 
 pub async fn envelope(mut request: Request, next: Next) -> Response {
     let given = request.extensions_mut().remove::<RequestId>();
-    let id = given.map_or_else(|| format!("{:016x}", grantonce_adapters::system().random()), |id| id.0);
-    let (method, path, start) = (request.method().clone(), request.uri().path().to_owned(), Instant::now());
+    let id = given.map_or_else(
+        || format!("{:016x}", grantonce_adapters::system().random()),
+        |id| id.0,
+    );
+    let (method, path, start) = (
+        request.method().clone(),
+        request.uri().path().to_owned(),
+        Instant::now(),
+    );
     let span = tracing::info_span!("request", key = Empty);
 
-    let mut response =
-        tokio::time::timeout(DEADLINE, next.run(request).instrument(span.clone())).await.unwrap_or_else(|_| {
-            let reason = if method == Method::GET { Reason::Unavailable } else { Reason::Unresolved };
+    let mut response = tokio::time::timeout(DEADLINE, next.run(request).instrument(span.clone()))
+        .await
+        .unwrap_or_else(|_| {
+            let reason = if method == Method::GET {
+                Reason::Unavailable
+            } else {
+                Reason::Unresolved
+            };
             Problem::from(reason.because("the request did not finish in time")).into_response()
         });
 
@@ -52,17 +64,38 @@ pub async fn envelope(mut request: Request, next: Next) -> Response {
             );
         }
         // Waiting for a hand-over is ordinary.
-        logs::count(Metric::ServerErrors, usize::from(status.is_server_error() && problem.reason != "in_use"));
+        logs::count(
+            Metric::ServerErrors,
+            usize::from(status.is_server_error() && problem.reason != "in_use"),
+        );
         *response.body_mut() = serde_json::to_vec(problem).unwrap_or_default().into();
         response.headers_mut().remove(header::CONTENT_LENGTH);
-        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        response.headers_mut().insert(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("application/json"),
+        );
     }
-    let (reason, cause) = problem.as_ref().map(|problem| (problem.reason.as_str(), problem.message.as_str())).unzip();
+    let (reason, cause) = problem
+        .as_ref()
+        .map(|problem| (problem.reason.as_str(), problem.message.as_str()))
+        .unzip();
     let (status, micros) = (status.as_u16(), start.elapsed().as_micros() as u64);
-    span.in_scope(|| tracing::info!(request_id = id, method = method.as_str(), path, status, micros, reason, cause));
+    span.in_scope(|| {
+        tracing::info!(
+            request_id = id,
+            method = method.as_str(),
+            path,
+            status,
+            micros,
+            reason,
+            cause
+        )
+    });
+    response.headers_mut().extend(
+        HeaderValue::try_from(id).map(|id| (header::HeaderName::from_static("x-request-id"), id)),
+    );
     response
         .headers_mut()
-        .extend(HeaderValue::try_from(id).map(|id| (header::HeaderName::from_static("x-request-id"), id)));
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        .insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }

@@ -23,7 +23,12 @@ impl Problem {
     pub fn new(status: StatusCode, reason: impl ToString, message: impl ToString) -> Self {
         // A parser's message may quote its input, which can be as large as the body.
         let message = message.to_string().chars().take(4_000).collect();
-        Self { status, decision: None, reason: reason.to_string(), message }
+        Self {
+            status,
+            decision: None,
+            reason: reason.to_string(),
+            message,
+        }
     }
 
     pub fn invalid(message: impl ToString) -> Self {
@@ -41,14 +46,18 @@ impl Problem {
     /// The caller is not known yet, so the cause goes to the log only.
     pub fn secret_unreadable(error: Error) -> Self {
         tracing::error!(cause = error.message, "a secret cannot be read");
-        Reason::Unavailable.because("a secret cannot be read, so the request cannot be checked").into()
+        Reason::Unavailable
+            .because("a secret cannot be read, so the request cannot be checked")
+            .into()
     }
 }
 
 impl From<Error> for Problem {
     fn from(Error { reason, message }: Error) -> Self {
         let status = match reason {
-            Reason::Unavailable | Reason::Unresolved | Reason::InUse => StatusCode::SERVICE_UNAVAILABLE,
+            Reason::Unavailable | Reason::Unresolved | Reason::InUse => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             Reason::UnknownProduct | Reason::Refused | Reason::Ended | Reason::ForeignCursor => {
                 StatusCode::UNPROCESSABLE_ENTITY
             }

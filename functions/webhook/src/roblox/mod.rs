@@ -65,7 +65,12 @@ impl Service {
             return Ok(None);
         }
         let kept = Kept {
-            id: format!("{}/{digest}", notification.player().map_or_else(|| "-".into(), |player| player.to_string())),
+            id: format!(
+                "{}/{digest}",
+                notification
+                    .player()
+                    .map_or_else(|| "-".into(), |player| player.to_string())
+            ),
             time: view::time(jiff::Timestamp::now().as_millisecond() as u64),
             event_type: notification.event_type().to_owned(),
             game: notification.game().map(str::to_owned),
@@ -78,17 +83,31 @@ impl Service {
             Ok(Ok(why)) => why,
             _ => Some(kept.why),
         };
-        logs::count(Metric::KeptWebhooks, usize::from(why.is_some() && !act::is_only_recorded(&kept.event_type)));
-        tracing::info!(event_type = kept.event_type, kept = why, "a notification from Roblox");
+        logs::count(
+            Metric::KeptWebhooks,
+            usize::from(why.is_some() && !act::is_only_recorded(&kept.event_type)),
+        );
+        tracing::info!(
+            event_type = kept.event_type,
+            kept = why,
+            "a notification from Roblox"
+        );
         Ok(why)
     }
 
     /// Acts on a kept notification. Returns why it is still kept, if it is.
     pub async fn run(&self, studio: &str, kept: Kept) -> Result<Option<String>> {
-        match Notification::read(&self.config, studio, &kept.body).act(self).await {
+        match Notification::read(&self.config, studio, &kept.body)
+            .act(self)
+            .await
+        {
             Ok(()) => self.dismiss(studio, &kept).await.map(|()| None),
             Err(error) => {
-                let kept = Kept { why: error.message, passing: error.reason.is_passing(), ..kept };
+                let kept = Kept {
+                    why: error.message,
+                    passing: error.reason.is_passing(),
+                    ..kept
+                };
                 self.keep(studio, &kept).await.map(|()| Some(kept.why))
             }
         }
@@ -96,17 +115,27 @@ impl Service {
 
     /// Whether a notification has been acted on or dropped, by its digest or its kept id.
     pub async fn is_done(&self, studio: &str, id: &str) -> Result<bool> {
-        let found = self.store(studio).await.browse(&done_shelf(studio), digest_in(id), 1).await?;
+        let found = self
+            .store(studio)
+            .await
+            .browse(&done_shelf(studio), digest_in(id), 1)
+            .await?;
         Ok(found.iter().any(|(done, _)| done == digest_in(id)))
     }
 
     async fn keep(&self, studio: &str, kept: &Kept) -> Result<()> {
-        Ok(self.store(studio).await.shelve(&kept_shelf(studio), &kept.id, Some(seal(kept))).await?)
+        Ok(self
+            .store(studio)
+            .await
+            .shelve(&kept_shelf(studio), &kept.id, Some(seal(kept)))
+            .await?)
     }
 
     pub async fn dismiss(&self, studio: &str, kept: &Kept) -> Result<()> {
         let store = self.store(studio).await;
-        store.shelve(&done_shelf(studio), digest_in(&kept.id), Some(seal(&()))).await?;
+        store
+            .shelve(&done_shelf(studio), digest_in(&kept.id), Some(seal(&())))
+            .await?;
         Ok(store.shelve(&kept_shelf(studio), &kept.id, None).await?)
     }
 
@@ -115,19 +144,33 @@ impl Service {
         let mut page = self
             .store(studio)
             .await
-            .browse(&kept_shelf(studio), &from[..from.floor_char_boundary(100)], PAGE + 1)
+            .browse(
+                &kept_shelf(studio),
+                &from[..from.floor_char_boundary(100)],
+                PAGE + 1,
+            )
             .await?;
         let next = page.split_off(PAGE.min(page.len())).pop().map(|(id, _)| id);
-        let kept = page.iter().map(|(_, bytes)| unseal(bytes).map_err(|why| Reason::Unavailable.because(why)));
+        let kept = page
+            .iter()
+            .map(|(_, bytes)| unseal(bytes).map_err(|why| Reason::Unavailable.because(why)));
         Ok((kept.collect::<Result<_>>()?, next))
     }
 
     /// The kept notifications whose ids start with `prefix` and that `wanted` picks.
-    pub async fn kept_where(&self, studio: &str, prefix: &str, wanted: impl Fn(&Kept) -> bool) -> Result<Vec<Kept>> {
+    pub async fn kept_where(
+        &self,
+        studio: &str,
+        prefix: &str,
+        wanted: impl Fn(&Kept) -> bool,
+    ) -> Result<Vec<Kept>> {
         let (mut found, mut from) = (Vec::new(), Some(prefix.to_owned()));
         while let Some(start) = from.filter(|from| from.starts_with(prefix)) {
             let (page, next) = self.kept(studio, &start).await?;
-            found.extend(page.into_iter().filter(|kept| kept.id.starts_with(prefix) && wanted(kept)));
+            found.extend(
+                page.into_iter()
+                    .filter(|kept| kept.id.starts_with(prefix) && wanted(kept)),
+            );
             from = next;
         }
         Ok(found)

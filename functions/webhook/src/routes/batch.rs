@@ -50,16 +50,28 @@ pub struct Part<T> {
 }
 
 impl<T> Batch<T> {
-    pub async fn answer<R, F: Future<Output = Result<R>>>(self, work: impl Fn(PlayerId, T) -> F) -> Answer<Results<R>> {
+    pub async fn answer<R, F: Future<Output = Result<R>>>(
+        self,
+        work: impl Fn(PlayerId, T) -> F,
+    ) -> Answer<Results<R>> {
         if self.players.len() > PLAYERS {
-            return Err(Problem::invalid(format!("a request may name at most {PLAYERS} players")));
+            return Err(Problem::invalid(format!(
+                "a request may name at most {PLAYERS} players"
+            )));
         }
-        let parts: Vec<_> =
-            self.players.into_iter().map(|Each { player, part }| part_of(player, work(player, part))).collect();
+        let parts: Vec<_> = self
+            .players
+            .into_iter()
+            .map(|Each { player, part }| part_of(player, work(player, part)))
+            .collect();
         let players: Vec<_> = stream::iter(parts).buffered(AT_ONCE).collect().await;
-        let failed =
-            players.iter().filter(|part| matches!(part.reason, Some(Reason::Unavailable | Reason::Unresolved)));
-        if let Some(Part { player, message, .. }) = failed.clone().next() {
+        let failed = players
+            .iter()
+            .filter(|part| matches!(part.reason, Some(Reason::Unavailable | Reason::Unresolved)));
+        if let Some(Part {
+            player, message, ..
+        }) = failed.clone().next()
+        {
             tracing::warn!(
                 players = failed.count(),
                 first = player.0,
@@ -74,7 +86,17 @@ impl<T> Batch<T> {
 
 async fn part_of<R>(player: PlayerId, work: impl Future<Output = Result<R>>) -> Part<R> {
     match work.await {
-        Ok(result) => Part { player, ok: Some(result), reason: None, message: None },
-        Err(error) => Part { player, ok: None, reason: Some(error.reason), message: Some(error.message) },
+        Ok(result) => Part {
+            player,
+            ok: Some(result),
+            reason: None,
+            message: None,
+        },
+        Err(error) => Part {
+            player,
+            ok: None,
+            reason: Some(error.reason),
+            message: Some(error.message),
+        },
     }
 }

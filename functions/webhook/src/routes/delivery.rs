@@ -53,27 +53,73 @@ pub struct Fed {
 }
 
 impl From<Feed> for FeedView {
-    fn from(Feed { start, repair, entries, more, delivered }: Feed) -> Self {
-        let (start, owed) = start.map(|start| (start.cursor, start.owed.into_iter().map(Into::into).collect())).unzip();
+    fn from(
+        Feed {
+            start,
+            repair,
+            entries,
+            more,
+            delivered,
+        }: Feed,
+    ) -> Self {
+        let (start, owed) = start
+            .map(|start| {
+                (
+                    start.cursor,
+                    start.owed.into_iter().map(Into::into).collect(),
+                )
+            })
+            .unzip();
         let entries = entries.into_iter().map(|(entry, cursor)| Fed {
             again: delivered.covers(entry.seq),
             entry: entry.into(),
             cursor,
         });
-        Self { start, owed, repair, entries: entries.collect(), more }
+        Self {
+            start,
+            owed,
+            repair,
+            entries: entries.collect(),
+            more,
+        }
     }
 }
 
 /// Reports saved cursors and fetches what follows the live ones, for all of a server's players.
 #[utoipa::path(post, path = "/delivery", request_body = Batch<AskBody>, responses((status = OK, body = Results<FeedView>)))]
-pub async fn deliver(caller: Caller<GAME>, Body(batch): Body<Batch<AskBody>>) -> Answer<Results<FeedView>> {
-    let reports = batch.players.iter().filter_map(|each| each.part.saved.as_ref());
-    logs::count(Metric::OwedGrants, reports.map(|report| report.owed.len()).sum());
+pub async fn deliver(
+    caller: Caller<GAME>,
+    Body(batch): Body<Batch<AskBody>>,
+) -> Answer<Results<FeedView>> {
+    let reports = batch
+        .players
+        .iter()
+        .filter_map(|each| each.part.saved.as_ref());
+    logs::count(
+        Metric::OwedGrants,
+        reports.map(|report| report.owed.len()).sum(),
+    );
     let game = &caller.game;
     batch
-        .answer(|player, AskBody { profile, cursor, saved }| async move {
-            game.feed(player, &Ask { profile, cursor, saved }).await.map(Into::into)
-        })
+        .answer(
+            |player,
+             AskBody {
+                 profile,
+                 cursor,
+                 saved,
+             }| async move {
+                game.feed(
+                    player,
+                    &Ask {
+                        profile,
+                        cursor,
+                        saved,
+                    },
+                )
+                .await
+                .map(Into::into)
+            },
+        )
         .await
 }
 
@@ -93,7 +139,13 @@ pub async fn redeliver(
     Player(player): Player,
     Body(body): Body<RedeliveryBody>,
 ) -> Answer<GrantedView> {
-    Ok(Json(caller.game.redeliver(player, Seq(body.seq), &body.once, caller.by(body.note)).await?.into()))
+    Ok(Json(
+        caller
+            .game
+            .redeliver(player, Seq(body.seq), &body.once, caller.by(body.note))
+            .await?
+            .into(),
+    ))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -105,6 +157,18 @@ pub struct Repair {
 
 /// Lets a cursor go on that this ledger never issued, after a restore from a backup.
 #[utoipa::path(post, path = "/players/{id}/repair", request_body = Repair, responses((status = OK, body = Repair)))]
-pub async fn repair(caller: Caller<SUPPORT>, Player(player): Player, Body(body): Body<Repair>) -> Answer<Repair> {
-    Ok(Json(Repair { after: Some(caller.game.repair_cursor(player, body.after.map(Seq)).await?.0) }))
+pub async fn repair(
+    caller: Caller<SUPPORT>,
+    Player(player): Player,
+    Body(body): Body<Repair>,
+) -> Answer<Repair> {
+    Ok(Json(Repair {
+        after: Some(
+            caller
+                .game
+                .repair_cursor(player, body.after.map(Seq))
+                .await?
+                .0,
+        ),
+    }))
 }

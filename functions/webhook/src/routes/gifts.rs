@@ -45,14 +45,20 @@ pub async fn intend(
     Link(link): Link,
     Body(body): Body<IntentBody>,
 ) -> Answer<Value> {
-    let gift = Op::product(body.product).gives(body.gives).in_game(body.in_game == Some(true));
+    let gift = Op::product(body.product)
+        .gives(body.gives)
+        .in_game(body.in_game == Some(true));
     caller.game.intend_gift(buyer, body.to, link, gift).await?;
     Ok(Json(json!({"stored": true})))
 }
 
 /// Withdraws an intent whose prompt was dismissed.
 #[utoipa::path(delete, path = "/players/{id}/gifts/{gift}", responses((status = OK, body = Object)))]
-pub async fn cancel(caller: Caller<GAME>, Player(buyer): Player, Link(link): Link) -> Answer<Value> {
+pub async fn cancel(
+    caller: Caller<GAME>,
+    Player(buyer): Player,
+    Link(link): Link,
+) -> Answer<Value> {
     caller.game.cancel_gift(buyer, link).await?;
     Ok(Json(json!({"stored": false})))
 }

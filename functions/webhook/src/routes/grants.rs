@@ -39,9 +39,17 @@ pub struct ReceiptBody {
 /// Decides a receipt. 200 means that the grant is stored.
 #[utoipa::path(post, path = "/receipts", request_body = ReceiptBody, responses((status = OK, body = GrantedView)))]
 pub async fn receipt(caller: Caller<GAME>, Body(body): Body<ReceiptBody>) -> Answer<GrantedView> {
-    let op = body.receipt.op().in_game(body.in_game == Some(true)).gives(body.gives).by(caller.by(None));
+    let op = body
+        .receipt
+        .op()
+        .in_game(body.in_game == Some(true))
+        .gives(body.gives)
+        .by(caller.by(None));
     let granted = caller.game.edit(body.receipt.player_id, op).await?;
-    Ok(Json(GrantedView { decision: Some("PurchaseGranted"), ..granted.into() }))
+    Ok(Json(GrantedView {
+        decision: Some("PurchaseGranted"),
+        ..granted.into()
+    }))
 }
 
 /// Either `product`, with what goes with it, or `effects`.
@@ -63,11 +71,22 @@ pub struct OpBody {
 
 /// Applies an op at most once under its name. A game key may grant products and spend; a support key anything.
 #[utoipa::path(post, path = "/players/{id}/ops", request_body = OpBody, responses((status = OK, body = GrantedView)))]
-pub async fn op(caller: Caller<ANY>, Player(player): Player, Body(body): Body<OpBody>) -> Answer<GrantedView> {
-    let op = match (body.product, body.effects, body.args, body.in_game == Some(true), body.gives) {
-        (Some(product), None, args, in_game, gives) => {
-            Op::product(product).args(args.unwrap_or_default()).in_game(in_game).gives(gives)
-        }
+pub async fn op(
+    caller: Caller<ANY>,
+    Player(player): Player,
+    Body(body): Body<OpBody>,
+) -> Answer<GrantedView> {
+    let op = match (
+        body.product,
+        body.effects,
+        body.args,
+        body.in_game == Some(true),
+        body.gives,
+    ) {
+        (Some(product), None, args, in_game, gives) => Op::product(product)
+            .args(args.unwrap_or_default())
+            .in_game(in_game)
+            .gives(gives),
         (None, Some(effects), None, false, None) => {
             if caller.role == Role::Game && !effects.iter().all(Effect::is_spend) {
                 return Err(Problem::new(
@@ -84,7 +103,13 @@ pub async fn op(caller: Caller<ANY>, Player(player): Player, Body(body): Body<Op
             ));
         }
     };
-    Ok(Json(caller.game.edit(player, op.once(&body.once).by(caller.by(body.note))).await?.into()))
+    Ok(Json(
+        caller
+            .game
+            .edit(player, op.once(&body.once).by(caller.by(body.note)))
+            .await?
+            .into(),
+    ))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -102,5 +127,11 @@ pub async fn refund(
     Player(player): Player,
     Body(body): Body<RefundBody>,
 ) -> Answer<GrantedView> {
-    Ok(Json(caller.game.refund(player, &body.once, caller.by(body.note)).await?.into()))
+    Ok(Json(
+        caller
+            .game
+            .refund(player, &body.once, caller.by(body.note))
+            .await?
+            .into(),
+    ))
 }

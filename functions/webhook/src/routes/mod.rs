@@ -72,7 +72,11 @@ pub fn router(service: Arc<Service>) -> Router {
         .merge(console::router())
         .fallback(async || Problem::not_found("there is no such route"))
         .method_not_allowed_fallback(async || {
-            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "invalid", "this route has no such method")
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "invalid",
+                "this route has no such method",
+            )
         })
         .layer(middleware::from_fn(envelope))
         .with_state(service)

@@ -27,7 +27,9 @@ pub struct PlayerData {
 /// The data that the service holds; the defaults for an unknown player.
 #[utoipa::path(get, path = "/players/{id}", responses((status = OK, body = PlayerData)))]
 pub async fn data(caller: Caller<ANY>, Player(player): Player) -> Answer<PlayerData> {
-    Ok(Json(PlayerData { data: caller.game.record(player).await?.data }))
+    Ok(Json(PlayerData {
+        data: caller.game.record(player).await?.data,
+    }))
 }
 
 /// Erases the player. Repeat it until it answers 200.
@@ -50,7 +52,9 @@ pub struct Once {
 #[utoipa::path(get, path = "/players/{id}/once/{name}", responses((status = OK, body = Once)))]
 pub async fn once(caller: Caller<ANY>, Player(player): Player, request: Request) -> Answer<Once> {
     let name = path_param(&mut request.into_parts().0, "name").await?;
-    Ok(Json(Once { applied: caller.game.did_apply(player, &name).await? }))
+    Ok(Json(Once {
+        applied: caller.game.did_apply(player, &name).await?,
+    }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -71,10 +75,24 @@ pub struct Entries {
 
 /// The history, oldest first.
 #[utoipa::path(get, path = "/players/{id}/entries", params(Paging), responses((status = OK, body = Entries)))]
-pub async fn entries(caller: Caller<ANY>, Player(player): Player, Params(paging): Params<Paging>) -> Answer<Entries> {
+pub async fn entries(
+    caller: Caller<ANY>,
+    Player(player): Player,
+    Params(paging): Params<Paging>,
+) -> Answer<Entries> {
     if paging.limit == Some(0) {
         return Err(Problem::invalid("`limit` must be at least 1"));
     }
-    let page = caller.game.entries(player, Seq(paging.after.unwrap_or(0)), paging.limit.unwrap_or(100)).await?;
-    Ok(Json(Entries { entries: page.entries.into_iter().map(Into::into).collect(), more: page.more }))
+    let page = caller
+        .game
+        .entries(
+            player,
+            Seq(paging.after.unwrap_or(0)),
+            paging.limit.unwrap_or(100),
+        )
+        .await?;
+    Ok(Json(Entries {
+        entries: page.entries.into_iter().map(Into::into).collect(),
+        more: page.more,
+    }))
 }

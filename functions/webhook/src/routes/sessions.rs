@@ -39,25 +39,48 @@ pub struct HeldView {
     asked: bool,
 }
 
-fn view(Held { position, data, asked }: Held) -> HeldView {
+fn view(
+    Held {
+        position,
+        data,
+        asked,
+    }: Held,
+) -> HeldView {
     logs::count(Metric::OwedGrants, position.owed.len());
-    HeldView { position, data, asked }
+    HeldView {
+        position,
+        data,
+        asked,
+    }
 }
 
 type Bodies = Body<Batch<Working>, LARGE>;
 
 /// Takes leases. A player whose holder lives gets `in_use`, and the holder is asked to let go: try again.
 #[utoipa::path(post, path = "/sessions/open", request_body = Batch<Opening>, responses((status = OK, body = Results<HeldView>)))]
-pub async fn open(caller: Caller<GAME>, Body(batch): Body<Batch<Opening>>) -> Answer<Results<HeldView>> {
+pub async fn open(
+    caller: Caller<GAME>,
+    Body(batch): Body<Batch<Opening>>,
+) -> Answer<Results<HeldView>> {
     let game = &caller.game;
-    batch.answer(|player, opening| async move { game.open_remote(player, &opening.holder).await.map(view) }).await
+    batch
+        .answer(|player, opening| async move {
+            game.open_remote(player, &opening.holder).await.map(view)
+        })
+        .await
 }
 
 /// Shows that the holder lives, and keeps its data in a snapshot; or saves it, where a snapshot will not do.
 #[utoipa::path(post, path = "/sessions/beat", request_body = Batch<Working>, responses((status = OK, body = Results<HeldView>)))]
 pub async fn beat(caller: Caller<GAME>, Body(batch): Bodies) -> Answer<Results<HeldView>> {
     let game = &caller.game;
-    batch.answer(|player, it| async move { game.beat_remote(player, it.position, it.data).await.map(view) }).await
+    batch
+        .answer(|player, it| async move {
+            game.beat_remote(player, it.position, it.data)
+                .await
+                .map(view)
+        })
+        .await
 }
 
 /// Stores the data durably, caught up with what was granted from outside.
@@ -72,9 +95,17 @@ pub async fn close(caller: Caller<GAME>, Body(batch): Bodies) -> Answer<Results<
     store(caller, batch, true).await
 }
 
-async fn store(caller: Caller<GAME>, batch: Batch<Working>, close: bool) -> Answer<Results<HeldView>> {
+async fn store(
+    caller: Caller<GAME>,
+    batch: Batch<Working>,
+    close: bool,
+) -> Answer<Results<HeldView>> {
     let game = &caller.game;
     batch
-        .answer(|player, it| async move { game.save_remote(player, it.position, it.data, close).await.map(view) })
+        .answer(|player, it| async move {
+            game.save_remote(player, it.position, it.data, close)
+                .await
+                .map(view)
+        })
         .await
 }

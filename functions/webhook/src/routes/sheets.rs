@@ -67,8 +67,17 @@ pub struct RowOutcome {
 /// Grants rows of a sheet, or with `dry_run` says what that would do.
 #[utoipa::path(post, path = "/sheets/rows", request_body = Rows, responses((status = OK, body = Results<RowOutcome>)))]
 pub async fn grant(caller: Caller<SUPPORT>, Body(body): Body<Rows>) -> Answer<Results<RowOutcome>> {
-    let run = &sheet::Run { game: &caller.game, dry: body.dry_run, in_game: body.in_game, by: caller.by(body.note) };
+    let run = &sheet::Run {
+        game: &caller.game,
+        dry: body.dry_run,
+        in_game: body.in_game,
+        by: caller.by(body.note),
+    };
     body.rows
-        .answer(|player, wanted| async move { run.grant(player, &wanted).await.map(|outcome| RowOutcome { outcome }) })
+        .answer(|player, wanted| async move {
+            run.grant(player, &wanted)
+                .await
+                .map(|outcome| RowOutcome { outcome })
+        })
         .await
 }

@@ -24,7 +24,10 @@ pub struct About {
 /// Checks a support key, and lists the game's products.
 #[utoipa::path(get, path = "/about", responses((status = OK, body = About)))]
 pub async fn about(State(service): State<Arc<Service>>, caller: Caller<SUPPORT>) -> Json<About> {
-    Json(About { products: service.products(caller.game.name()), key: caller.key })
+    Json(About {
+        products: service.products(caller.game.name()),
+        key: caller.key,
+    })
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -36,6 +39,12 @@ pub struct Older {
 
 /// All that support needs about a player, with a page of the history, newest first.
 #[utoipa::path(get, path = "/players/{id}/history", params(Older), responses((status = OK, body = History)))]
-pub async fn history(caller: Caller<SUPPORT>, Player(player): Player, Params(older): Params<Older>) -> Answer<History> {
-    Ok(Json(History::read(&caller.game, player, older.before).await?))
+pub async fn history(
+    caller: Caller<SUPPORT>,
+    Player(player): Player,
+    Params(older): Params<Older>,
+) -> Answer<History> {
+    Ok(Json(
+        History::read(&caller.game, player, older.before).await?,
+    ))
 }

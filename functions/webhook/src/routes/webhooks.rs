@@ -32,15 +32,27 @@ pub struct Handled {
 pub async fn receive(State(service): State<Arc<Service>>, request: Request) -> Answer<Handled> {
     let (mut parts, body) = request.into_parts();
     let name = path_param(&mut parts, "studio").await?;
-    let studio = service.config.studios.get(&name).ok_or_else(|| Problem::not_found("there is no such studio"))?;
-    let header = parts.headers.get("roblox-signature").and_then(|header| header.to_str().ok()).unwrap_or_default();
-    let signed = signature::parse(header, jiff::Timestamp::now().as_second()).map_err(Problem::unauthorized)?;
-    let Raw(body) = Raw::<NOTIFICATION_BYTES>::from_request(Request::from_parts(parts, body), &()).await?;
+    let studio = service
+        .config
+        .studios
+        .get(&name)
+        .ok_or_else(|| Problem::not_found("there is no such studio"))?;
+    let header = parts
+        .headers
+        .get("roblox-signature")
+        .and_then(|header| header.to_str().ok())
+        .unwrap_or_default();
+    let signed = signature::parse(header, jiff::Timestamp::now().as_second())
+        .map_err(Problem::unauthorized)?;
+    let Raw(body) =
+        Raw::<NOTIFICATION_BYTES>::from_request(Request::from_parts(parts, body), &()).await?;
     let mut unreadable = None;
     for secret in &studio.webhook_secrets {
         match service.secret(secret).await {
             Ok(secret) if signed.verifies(&secret, &body) => {
-                return Ok(Json(Handled { kept: service.receive(&name, &body).await? }));
+                return Ok(Json(Handled {
+                    kept: service.receive(&name, &body).await?,
+                }));
             }
             Ok(_) => {}
             Err(error) => unreadable = Some(error),
@@ -73,7 +85,9 @@ pub async fn kept(
     Params(page): Params<From>,
 ) -> Answer<KeptPage> {
     let game = caller.game.name();
-    let (mut kept, next) = service.kept(service.studio_of(game), &page.from.unwrap_or_default()).await?;
+    let (mut kept, next) = service
+        .kept(service.studio_of(game), &page.from.unwrap_or_default())
+        .await?;
     kept.retain(|kept| kept.concerns(game));
     Ok(Json(KeptPage { kept, next }))
 }
@@ -100,7 +114,11 @@ pub async fn run_again(
     Body(which): Body<Which>,
 ) -> Answer<Handled> {
     let game = caller.game.name();
-    Ok(Json(Handled { kept: service.run(service.studio_of(game), find(&service, game, which).await?).await? }))
+    Ok(Json(Handled {
+        kept: service
+            .run(service.studio_of(game), find(&service, game, which).await?)
+            .await?,
+    }))
 }
 
 /// Drops a kept notification without acting on it.
@@ -111,6 +129,8 @@ pub async fn dismiss(
     Params(which): Params<Which>,
 ) -> Answer<Value> {
     let game = caller.game.name();
-    service.dismiss(service.studio_of(game), &find(&service, game, which).await?).await?;
+    service
+        .dismiss(service.studio_of(game), &find(&service, game, which).await?)
+        .await?;
     Ok(Json(json!({"dismissed": true})))
 }

@@ -64,21 +64,36 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
 
 fn header(text: &str) -> Result<Header, String> {
     let find = |separator| {
-        records(text, separator).take(TITLE_ROWS).enumerate().find_map(|(index, record)| {
-            let column = |name: &str| record.iter().position(|cell| cell.eq_ignore_ascii_case(name));
-            let names = record.iter().map(cell::heading).collect();
-            Some(Header {
-                separator,
-                records: index + 1,
-                player: column("player")?,
-                product: column("product")?,
-                names,
+        records(text, separator)
+            .take(TITLE_ROWS)
+            .enumerate()
+            .find_map(|(index, record)| {
+                let column = |name: &str| {
+                    record
+                        .iter()
+                        .position(|cell| cell.eq_ignore_ascii_case(name))
+                };
+                let names = record.iter().map(cell::heading).collect();
+                Some(Header {
+                    separator,
+                    records: index + 1,
+                    player: column("player")?,
+                    product: column("product")?,
+                    names,
+                })
             })
-        })
     };
-    let header = b",;\t|".iter().copied().find_map(find).ok_or("no row has the headings `player` and `product`")?;
+    let header = b",;\t|"
+        .iter()
+        .copied()
+        .find_map(find)
+        .ok_or("no row has the headings `player` and `product`")?;
     let mut seen = std::collections::BTreeSet::new();
-    match header.names.iter().find(|name| !name.is_empty() && !seen.insert(name.to_lowercase())) {
+    match header
+        .names
+        .iter()
+        .find(|name| !name.is_empty() && !seen.insert(name.to_lowercase()))
+    {
         Some(name) => Err(format!("two columns are headed `{name}`")),
         None => Ok(header),
     }
@@ -88,7 +103,10 @@ impl Header {
     /// A quote that is not closed makes one cell of the rows after it.
     fn swallows_a_row(&self, cell: &str) -> bool {
         let separator = self.separator as char;
-        let mut later_lines = cell.split(['\r', '\n']).skip(1).filter(|line| line.contains(separator));
+        let mut later_lines = cell
+            .split(['\r', '\n'])
+            .skip(1)
+            .filter(|line| line.contains(separator));
         later_lines.any(|line| {
             line.split(separator)
                 .nth(self.player)
@@ -101,25 +119,48 @@ impl Header {
         let player = cell::player(cell(self.player), self.separator)?;
         let product = cell::product(cell(self.product), self.separator, products)?;
         let mut args = Map::new();
-        for (column, text) in
-            record.iter().enumerate().filter(|(at, text)| ![self.player, self.product].contains(at) && !text.is_empty())
+        for (column, text) in record
+            .iter()
+            .enumerate()
+            .filter(|(at, text)| ![self.player, self.product].contains(at) && !text.is_empty())
         {
             let name = self.names.get(column).filter(|name| !name.is_empty());
             let name = name.ok_or_else(|| format!("{text:?} is in a column with no heading"))?;
-            if self.swallows_a_row(text) || (text.starts_with('"') && text.matches('"').count() == 1) {
-                return Err(format!("a quote in the column `{name}` is not closed, or has a space before it"));
+            if self.swallows_a_row(text)
+                || (text.starts_with('"') && text.matches('"').count() == 1)
+            {
+                return Err(format!(
+                    "a quote in the column `{name}` is not closed, or has a space before it"
+                ));
             }
-            args.insert(name.clone(), cell::argument(name, &text.replace("\r\n", "\n"), self.separator)?);
+            args.insert(
+                name.clone(),
+                cell::argument(name, &text.replace("\r\n", "\n"), self.separator)?,
+            );
         }
-        let args = if args.is_empty() { Value::Null } else { args.into() };
-        Ok(Row { line, player, repeats: false, wanted: Wanted { once: String::new(), product, args } })
+        let args = if args.is_empty() {
+            Value::Null
+        } else {
+            args.into()
+        };
+        Ok(Row {
+            line,
+            player,
+            repeats: false,
+            wanted: Wanted {
+                once: String::new(),
+                product,
+                args,
+            },
+        })
     }
 }
 
 /// Reads a whole sheet, or names its bad rows. `products` are the config's, to match names whatever their case.
 pub fn read(bytes: &[u8], batch: &str, products: &[String]) -> Result<Vec<Row>> {
     let invalid = |why: String| Reason::Invalid.because(why);
-    OnceName::new(batch).map_err(|_| invalid("the batch needs a name, of at most 512 bytes on one line".into()))?;
+    OnceName::new(batch)
+        .map_err(|_| invalid("the batch needs a name, of at most 512 bytes on one line".into()))?;
     let text = crate::text(bytes).map_err(invalid)?;
     let header = header(&text).map_err(invalid)?;
     let newline = if text.contains('\n') { '\n' } else { '\r' };
@@ -130,8 +171,12 @@ pub fn read(bytes: &[u8], batch: &str, products: &[String]) -> Result<Vec<Row>> 
     {
         // A record's position is where the one before it ended, which may be some empty lines earlier.
         let start = text.len()
-            - text[record.position().map_or(0, |at| at.byte() as usize)..].trim_start_matches(['\r', '\n']).len();
-        line += text[std::mem::replace(&mut counted, start)..start].matches(newline).count();
+            - text[record.position().map_or(0, |at| at.byte() as usize)..]
+                .trim_start_matches(['\r', '\n'])
+                .len();
+        line += text[std::mem::replace(&mut counted, start)..start]
+            .matches(newline)
+            .count();
         match header.row(line, &record, products) {
             Ok(row) => rows.push(row),
             Err(why) => faults.push(format!("line {line}: {why}")),
@@ -150,7 +195,11 @@ pub fn refuse(mut faults: Vec<String>) -> Result<()> {
     if let unnamed @ 1.. = faults.len().saturating_sub(NAMED) {
         faults.splice(NAMED.., [format!("and {unnamed} more")]);
     }
-    if faults.is_empty() { Ok(()) } else { Err(Reason::Invalid.because(faults.join("\n"))) }
+    if faults.is_empty() {
+        Ok(())
+    } else {
+        Err(Reason::Invalid.because(faults.join("\n")))
+    }
 }
 
 /// A name comes from what a row says and not from where it stands, so sorting the sheet changes nothing.
@@ -158,12 +207,16 @@ pub fn refuse(mut faults: Vec<String>) -> Result<()> {
 fn name(rows: &mut [Row], batch: &str) {
     let mut alike = BTreeMap::<_, Vec<_>>::new();
     for row in rows {
-        alike.entry((row.player, row.wanted.product.clone())).or_default().push(row);
+        alike
+            .entry((row.player, row.wanted.product.clone()))
+            .or_default()
+            .push(row);
     }
     for ((_, product), mut rows) in alike {
         rows.sort_by_cached_key(|row| row.wanted.args.to_string());
         for index in 0..rows.len() {
-            rows[index].repeats = index > 0 && rows[index - 1].wanted.args == rows[index].wanted.args;
+            rows[index].repeats =
+                index > 0 && rows[index - 1].wanted.args == rows[index].wanted.args;
             rows[index].wanted.once = format!("batch:{batch}:{product}:{}", index + 1);
         }
     }
@@ -189,7 +242,10 @@ impl Run<'_> {
         let outcome = if self.dry {
             self.game.preview(player, op).await
         } else {
-            self.game.edit(player, op).await.map(|granted| granted.outcome)
+            self.game
+                .edit(player, op)
+                .await
+                .map(|granted| granted.outcome)
         };
         outcome.map_err(|error| error.reason.because(explain(&error)))
     }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use futures_util::TryStreamExt;
 use grantonce_core::{Entry, Exported, Finding, Game};
-use grantonce_webhook::view::EntryView;
+use grantonce_service::view::EntryView;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::json;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use grantonce_core::Game;
-use grantonce_webhook::{
+use grantonce_service::{
     Service,
     config::{Config, Storage},
 };

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use clap::Subcommand;
-use grantonce_webhook::sha256;
+use grantonce_service::sha256;
 use serde_json::json;
 
 use crate::{Options, output};

@@ -109,7 +109,7 @@ fn by_command(note: Option<String>) -> By {
 async fn run(Cli { command, options }: Cli) -> Result<()> {
     match command {
         Command::Serve { listen } => serve::serve(options, &listen).await,
-        Command::Openapi => output::json(&grantonce_webhook::openapi()),
+        Command::Openapi => output::json(&grantonce_service::openapi()),
         Command::Key(key) => key.run(&options),
         Command::Check => setup::check(&Context::load(options)?).await,
         Command::Storage(Storage::Init) => setup::init_storage(&Context::load(options)?).await,

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use futures_util::TryStreamExt;
 use grantonce_core::{Deferred, Granted, Op, Outcome, PlayerId, Seq};
-use grantonce_webhook::{
+use grantonce_service::{
     history::{History, Line},
     view::GrantedView,
 };
@@ -138,7 +138,7 @@ impl Grant {
                 context,
                 &path,
                 &batch,
-                grantonce_webhook::sheet::Run {
+                grantonce_service::sheet::Run {
                     game,
                     dry: dry_run,
                     in_game,

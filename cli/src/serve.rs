@@ -8,8 +8,8 @@ use axum::{
     middleware::map_response,
     response::Response,
 };
-use grantonce_relay::Relay;
-use grantonce_webhook::{Service, config::Storage, logs};
+use grantonce_service::relay::Relay;
+use grantonce_service::{Service, config::Storage, logs};
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -53,7 +53,7 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
         ))?;
     }
 
-    let router = grantonce_webhook::router(service).layer(map_response(close_if_unread));
+    let router = grantonce_service::router(service).layer(map_response(close_if_unread));
     let (router, connections) = (TowerToHyperService::new(router), GracefulShutdown::new());
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADERS);

@@ -1,7 +1,7 @@
 //! `check` and `storage init`.
 
 use anyhow::{Context as _, Result, ensure};
-use grantonce_webhook::config::{Secret, Storage};
+use grantonce_service::config::{Secret, Storage};
 use serde_json::json;
 
 use crate::{Context, output};

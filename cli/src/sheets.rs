@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result, ensure};
 use futures_util::{StreamExt, stream};
 use grantonce_core::{Error, Outcome, Reason};
-use grantonce_webhook::sheet::{self, Row, Run};
+use grantonce_service::sheet::{self, Row, Run};
 use serde_json::json;
 
 use crate::{Context, output};

@@ -2,9 +2,9 @@
 #![no_main]
 
 // By path, so that the rest of the service and the AWS SDK need no instrumented build.
-#[path = "../../functions/webhook/src/sheet/cell.rs"]
+#[path = "../../service/src/sheet/cell.rs"]
 mod cell;
-#[path = "../../functions/webhook/src/roblox/signature.rs"]
+#[path = "../../service/src/roblox/signature.rs"]
 mod signature;
 
 use std::sync::Arc;

@@ -1,5 +1,5 @@
+use grantonce_service::sheet;
 use grantonce_tests::*;
-use grantonce_webhook::sheet;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Value, String> {

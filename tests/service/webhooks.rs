@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use grantonce_service::{Service, config::Config, roblox::signature};
 use grantonce_tests::*;
-use grantonce_webhook::{Service, config::Config, roblox::signature};
 use proptest::{prelude::*, test_runner::RngSeed};
 use ring::hmac;
 

@@ -7,7 +7,7 @@ use std::{
 use anyhow::{Result, ensure};
 use futures_util::TryStreamExt;
 use grantonce_core::{Exported, FORMAT, Game, Id, PlayerId, Seq, limits, unseal};
-use grantonce_webhook::roblox::Kept;
+use grantonce_service::roblox::Kept;
 
 use super::{Line, Shelf};
 use crate::{Context, output, walk::walk};

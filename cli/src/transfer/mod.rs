@@ -45,8 +45,8 @@ enum Shelf {
 impl Shelf {
     fn of(self, studio: &str) -> String {
         match self {
-            Self::KeptWebhooks => grantonce_webhook::roblox::kept_shelf(studio),
-            Self::DoneWebhooks => grantonce_webhook::roblox::done_shelf(studio),
+            Self::KeptWebhooks => grantonce_service::roblox::kept_shelf(studio),
+            Self::DoneWebhooks => grantonce_service::roblox::done_shelf(studio),
         }
     }
 }

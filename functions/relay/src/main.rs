@@ -2,13 +2,12 @@
 
 use std::process::ExitCode;
 
-use grantonce_relay::Relay;
-use grantonce_webhook::lambda;
+use grantonce_service::relay::Relay;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use serde_json::Value;
 
 fn main() -> ExitCode {
-    lambda::main(async |service| {
+    grantonce_lambda::main(async |service| {
         let relay = &Relay::new(service);
         lambda_runtime::run(service_fn(|event: LambdaEvent<Value>| async move {
             Ok::<_, Error>(match event.payload["Records"].as_array() {

@@ -1,9 +1,14 @@
 //! The Lambda function behind API Gateway.
 
+mod gateway;
+
 use std::process::ExitCode;
 
-use grantonce_webhook::lambda;
+use lambda_http::{lambda_runtime, service_fn};
 
 fn main() -> ExitCode {
-    lambda::main(lambda::serve_api)
+    grantonce_lambda::main(async |service| {
+        let router = grantonce_service::router(service);
+        lambda_runtime::run(service_fn(|event| gateway::invoke(router.clone(), event))).await
+    })
 }

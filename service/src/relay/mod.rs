@@ -9,11 +9,11 @@ mod stream;
 
 use std::sync::Arc;
 
-use grantonce_core::{Result, SWEEP_AGAIN_AFTER};
-use grantonce_webhook::{
+use crate::{
     Service,
     logs::{self, Metric},
 };
+use grantonce_core::{Result, SWEEP_AGAIN_AFTER};
 use tokio::sync::OnceCell;
 
 pub struct Relay {

@@ -1,74 +1,15 @@
-//! Running on Lambda, behind an HTTP API or a REST API.
+//! The events of an HTTP API or a REST API, as requests to the router.
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
-
-use anyhow::{anyhow, bail};
 use axum::{
     Router,
     body::{Body, to_bytes},
     http::{HeaderMap, Method, Request},
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
-use lambda_http::{LambdaEvent, lambda_runtime, request::LambdaRequest, service_fn};
+use grantonce_service::RequestId;
+use lambda_http::{LambdaEvent, request::LambdaRequest};
 use serde_json::{Map, Value, json};
 use tower::ServiceExt;
-
-use crate::{
-    Service,
-    config::{Config, SnapshotStore, Storage},
-    http::RequestId,
-    logs,
-};
-
-/// Loads the config and runs a function on one thread: Lambda sends one request at a time.
-pub fn main(
-    function: impl AsyncFnOnce(Arc<Service>) -> Result<(), lambda_http::Error>,
-) -> ExitCode {
-    logs::start();
-    let run = async {
-        let service = Service::new(config()?);
-        service.check_environment().await?;
-        function(service).await.map_err(|error| anyhow!(error))
-    };
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    match runtime
-        .map_err(Into::into)
-        .and_then(|runtime| runtime.block_on(run))
-    {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            tracing::error!(cause = format!("{error:#}"), "the function cannot run");
-            ExitCode::FAILURE
-        }
-    }
-}
-
-fn config() -> anyhow::Result<Config> {
-    let config = Config::load(
-        &std::env::var_os("GRANTONCE_CONFIG")
-            .map_or_else(|| "grantonce.toml".into(), PathBuf::from),
-    )?;
-    for (name, studio) in &config.studios {
-        if !matches!(studio.storage, Storage::DynamoDb(_)) {
-            bail!(
-                "studio {name} uses `sqlite:` or `memory:`, which on Lambda would lose purchases; use `dynamodb:TABLE`"
-            );
-        }
-        if matches!(studio.snapshots, Some(SnapshotStore::Memory)) {
-            bail!(
-                "studio {name} keeps snapshots in `memory:`, which on Lambda no other instance could see; use Redis or none"
-            );
-        }
-    }
-    Ok(config)
-}
-
-pub async fn serve_api(service: Arc<Service>) -> Result<(), lambda_http::Error> {
-    let router = crate::router(service);
-    lambda_runtime::run(service_fn(|event| invoke(router.clone(), event))).await
-}
 
 struct Call {
     method: Method,
@@ -121,7 +62,7 @@ fn call(event: LambdaRequest) -> Result<Call, &'static str> {
     }
 }
 
-async fn invoke(
+pub async fn invoke(
     router: Router,
     event: LambdaEvent<LambdaRequest>,
 ) -> Result<Value, lambda_http::Error> {

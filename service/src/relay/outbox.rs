@@ -8,7 +8,7 @@ use std::{
 use futures_util::future::join_all;
 use grantonce_core::Game;
 
-use crate::{
+use super::{
     Relay, failed,
     sinks::{Sink, sinks},
 };

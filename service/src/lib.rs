@@ -5,8 +5,9 @@ pub mod config;
 mod erase;
 pub mod history;
 mod http;
-pub mod lambda;
+
 pub mod logs;
+pub mod relay;
 pub mod roblox;
 mod routes;
 mod secrets;
@@ -14,6 +15,7 @@ mod service;
 pub mod sheet;
 pub mod view;
 
+pub use http::RequestId;
 pub use routes::{openapi, router};
 pub use secrets::sha256;
 pub use service::Service;

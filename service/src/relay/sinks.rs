@@ -2,20 +2,20 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use crate::{
+    config::{EventWebhook, GameConfig, Wake},
+    view::{EntryView, time},
+};
 use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{StreamExt, stream};
 use grantonce_adapters::aws::describe;
 use grantonce_core::{Event, Terms};
-use grantonce_webhook::{
-    config::{EventWebhook, GameConfig, Wake},
-    view::{EntryView, time},
-};
 use reqwest::RequestBuilder;
 use ring::hmac;
 use serde_json::{Value, json};
 
-use crate::Relay;
+use super::Relay;
 
 /// EventBridge's limit for one `PutEvents`.
 const PUT_EVENTS: usize = 10;

@@ -6,7 +6,7 @@ use futures_util::{StreamExt, future::join_all, stream};
 use grantonce_core::{Event, Result};
 use serde_json::{Value, json};
 
-use crate::{Relay, failed, sinks::sinks};
+use super::{Relay, failed, sinks::sinks};
 
 impl Relay {
     /// Sends a batch's events. The answer names the first record that failed, which Lambda resumes from.

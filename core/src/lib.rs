@@ -33,56 +33,37 @@
 //! | hold a player's data in memory | [`Game::open`], [`Session`] |
 //! | write an adapter | [`Store`], [`Snapshots`] |
 
-mod audit;
-mod builder;
-mod codec;
+mod copies;
 mod decide;
-mod delivery;
-mod effect;
-mod entry;
-mod erase;
-mod error;
-mod events;
+mod driver;
+mod format;
 mod game;
-mod gift;
-mod ids;
-mod json;
-pub mod limits;
-mod old_ids;
-mod op;
+mod model;
 mod ports;
-mod probe;
-mod receipt;
-mod record;
-mod refund;
 mod rules;
-mod schema;
-mod session;
-mod transfer;
-mod turns;
-mod typed;
-mod visit;
+mod work;
 
-pub use audit::Finding;
-pub use builder::{Builder, check_game_name};
-pub use codec::{Codec, Encoding, seal, unseal};
-pub use delivery::{Ask, Feed, Report, Start};
-pub use effect::{Change, Effect, RefundPolicy};
-pub use entry::{Entry, Gift, Target, Terms};
-pub use erase::SWEEP_AGAIN_AFTER;
-pub use error::{Error, Reason, Result};
-pub use events::{Event, Notice};
+pub use copies::delivery::{Ask, Feed, Report, Start};
+pub use copies::session::{Applied, Held, Position, Session, Timings, Unclosed};
+pub use format::codec::{Codec, Encoding, seal, unseal};
+pub use game::audit::Finding;
+pub use game::backup::{Exported, Import, Roster};
+pub use game::builder::{Builder, check_game_name};
+pub use game::old_ids::old_purchase_ids;
 pub use game::{Game, Page};
-pub use ids::{Id, OnceName, PlayerId, ProductId, Revision, Seq};
-pub use old_ids::old_purchase_ids;
-pub use op::{By, Decision, Granted, Op, Outcome};
+pub use model::entry::{Entry, Gift, Target, Terms};
+pub use model::error::{Error, Reason, Result};
+pub use model::ids::{Id, OnceName, PlayerId, ProductId, Revision, Seq};
+pub use model::limits;
+pub use model::op::{By, Decision, Granted, Op, Outcome};
+pub use model::receipt::{Details, Receipt};
+pub use model::record::{Cursor, Deferred, FORMAT, Intent, Lease, Ledger, Mark, Owed, Record};
 pub use ports::{
     Archived, Listing, Outbox, Put, Runtime, Snapshots, Store, StoreError, StoreResult, Stored,
     Version, Write, Written,
 };
-pub use receipt::{Details, Receipt};
-pub use record::{Cursor, Deferred, FORMAT, Intent, Lease, Ledger, Mark, Owed, Record};
+pub use rules::effect::{Change, Effect, RefundPolicy};
+pub use rules::typed::{Data, Verdict};
 pub use rules::{Grant, Product};
-pub use session::{Applied, Held, Position, Session, Timings, Unclosed};
-pub use transfer::{Exported, Import, Roster};
-pub use typed::{Data, Verdict};
+pub use work::erase::SWEEP_AGAIN_AFTER;
+pub use work::events::{Event, Notice};

@@ -1,0 +1,4 @@
+//! Copies of the data that lag behind the ledger.
+
+pub mod delivery;
+pub mod session;

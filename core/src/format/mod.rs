@@ -1,0 +1,4 @@
+//! What is stored, as bytes.
+
+pub mod codec;
+pub mod probe;

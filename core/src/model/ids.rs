@@ -1,0 +1,226 @@
+//! The identifiers, each with the one spelling that is stored.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
+use serde_json::Value;
+
+use crate::{Error, Reason, Result, limits, model::json};
+
+/// A Roblox user id. `7`, `7.0` and `"7"` are one player; Studio's test players are negative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct PlayerId(pub i64);
+
+fn whole_number(text: &str) -> Option<i64> {
+    match text.split_once('.') {
+        Some((whole, zeros)) if !zeros.is_empty() && zeros.bytes().all(|byte| byte == b'0') => {
+            whole.parse().ok()
+        }
+        _ => text.parse().ok(),
+    }
+}
+
+fn not_an_id(what: &str, found: impl fmt::Display) -> Error {
+    let found = limits::clip(&found.to_string());
+    Reason::Invalid.because(format!(
+        "{found} is not a {what} id: expected a whole number of at most 64 bits"
+    ))
+}
+
+impl FromStr for PlayerId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        whole_number(text)
+            .map(Self)
+            .ok_or_else(|| not_an_id("player", format_args!("{text:?}")))
+    }
+}
+
+impl<'de> Deserialize<'de> for PlayerId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::String(text) => text.parse(),
+            other => json::whole(&other)
+                .map(Self)
+                .ok_or_else(|| not_an_id("player", other)),
+        }
+        .map_err(D::Error::custom)
+    }
+}
+
+impl From<i64> for PlayerId {
+    fn from(id: i64) -> Self {
+        Self(id)
+    }
+}
+
+/// A developer product's number, or any name such as `vip`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct ProductId(String);
+
+impl ProductId {
+    pub(crate) fn check(&self) -> Result<()> {
+        check_text("a product id", &self.0)
+    }
+}
+
+impl From<i64> for ProductId {
+    fn from(id: i64) -> Self {
+        Self(id.to_string())
+    }
+}
+
+impl From<&str> for ProductId {
+    fn from(text: &str) -> Self {
+        whole_number(text).map_or_else(|| Self(text.to_owned()), Self::from)
+    }
+}
+
+impl<'de> Deserialize<'de> for ProductId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::String(text) => Ok(text.as_str().into()),
+            other => json::whole(&other)
+                .map(Self::from)
+                .ok_or_else(|| D::Error::custom(not_an_id("product", other))),
+        }
+    }
+}
+
+/// The name under which an op applies at most once per player.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct OnceName(String);
+
+/// Starts every name that the service derives. It is a control character, which callers cannot use.
+const DERIVED: char = '\u{1}';
+
+impl OnceName {
+    pub fn new(name: &str) -> Result<Self> {
+        check_text("a Once name", name).map(|()| Self(name.to_owned()))
+    }
+
+    /// The name of a Roblox purchase.
+    pub fn receipt(purchase_id: &str) -> Result<Self> {
+        check_text("a PurchaseId", purchase_id)?;
+        Self::new(&format!("receipt:{purchase_id}"))
+    }
+
+    pub(crate) fn derived(namespace: &str, from: impl fmt::Display) -> Self {
+        Self(format!("{DERIVED}{namespace}:{from}"))
+    }
+
+    pub(crate) fn refund(&self) -> Self {
+        Self::derived("refund", &self.0)
+    }
+
+    pub fn purchase_id(&self) -> Option<&str> {
+        self.0.strip_prefix("receipt:")
+    }
+
+    pub fn is_derived(&self) -> bool {
+        self.0.starts_with(DERIVED)
+    }
+
+    /// The stored spelling, in which a derived name differs from a caller's that reads the same.
+    pub fn as_key(&self) -> &str {
+        &self.0
+    }
+}
+
+pub(crate) fn check_text(what: &str, text: &str) -> Result<()> {
+    let fault = if text.trim().is_empty() {
+        "must not be empty".to_owned()
+    } else if text.len() > limits::NAME_BYTES {
+        format!("must be at most {} bytes", limits::NAME_BYTES)
+    } else if text.contains(char::is_control) {
+        "must not hold control characters".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Reason::Invalid.because(format!("{what} {fault}")))
+}
+
+/// An entry's place in its ledger, from 1. Zero stands before the first entry.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Seq(pub u64);
+
+impl Seq {
+    pub(crate) fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+}
+
+/// A random id of a ledger, entry, lease or gift. It is written as text, because Luau rounds large numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(pub u64);
+
+impl FromStr for Id {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        u64::from_str_radix(text, 16)
+            .map(Self)
+            .map_err(|_| Reason::Invalid.because("an id is 16 hexadecimal digits"))
+    }
+}
+
+impl Serialize for Id {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(D::Error::custom)
+    }
+}
+
+/// One version of a record. The nonce keeps revisions apart where counts repeat: between rival writes,
+/// after a tombstone expires, and after a restore.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Revision {
+    pub count: u64,
+    pub nonce: Id,
+}
+
+impl FromStr for Revision {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parse = |(count, nonce): (&str, &str)| {
+            Some(Self {
+                count: count.parse().ok()?,
+                nonce: nonce.parse().ok()?,
+            })
+        };
+        text.split_once('.')
+            .and_then(parse)
+            .ok_or_else(|| Reason::Invalid.because("not a revision"))
+    }
+}
+
+macro_rules! display {
+    ($($type:ty => |$it:ident| $($format:expr),+;)+) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let $it = self;
+                write!(f, $($format),+)
+            }
+        }
+    )+};
+}
+
+display! {
+    PlayerId => |it| "{}", it.0;
+    ProductId => |it| "{}", it.0;
+    OnceName => |it| "{}", it.0.replace(DERIVED, "");
+    Seq => |it| "{}", it.0;
+    Id => |it| "{:016x}", it.0;
+    Revision => |it| "{}.{}", it.count, it.nonce;
+}

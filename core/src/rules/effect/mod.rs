@@ -1,0 +1,246 @@
+//! Changes to data, written as values so that a ledger can keep, repeat and reverse them.
+
+mod diff;
+mod spelling;
+
+pub(crate) use diff::diff;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::model::json;
+
+/// One change to the value at a dotted path. Its JSON is the config's: `{"add": "coins", "amount": 100}`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "spelling::Spelled", into = "spelling::Spelled")]
+pub struct Effect {
+    pub(crate) path: String,
+    pub(crate) action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Action {
+    Add { amount: i64, max: Option<i64> },
+    Subtract(i64),
+    Append { value: Value, max: Option<i64> },
+    Set(Value),
+    Unlock,
+    // Only refunds and closures do these two.
+    Remove(Value),
+    Unset,
+}
+
+/// An effect that happened, with the value that it replaced. A list's old value is not kept.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "spelling::Spelled", into = "spelling::Spelled")]
+pub struct Change {
+    pub(crate) effect: Effect,
+    pub(crate) was: Option<Value>,
+}
+
+/// What a refund does to the data that the service holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RefundPolicy {
+    /// Leave the data as it is.
+    #[default]
+    Record,
+    /// Take back what is left.
+    Clamp,
+    /// Take it all back, below zero if need be.
+    Debt,
+}
+
+impl Effect {
+    pub fn add(path: &str, amount: i64) -> Self {
+        Self::new(path, Action::Add { amount, max: None })
+    }
+
+    pub fn subtract(path: &str, amount: i64) -> Self {
+        Self::new(path, Action::Subtract(amount))
+    }
+
+    pub fn append(path: &str, value: impl Into<Value>) -> Self {
+        Self::new(
+            path,
+            Action::Append {
+                value: json::canonical(value.into()),
+                max: None,
+            },
+        )
+    }
+
+    pub fn set(path: &str, value: impl Into<Value>) -> Self {
+        Self::new(path, Action::Set(json::canonical(value.into())))
+    }
+
+    pub fn unlock(path: &str) -> Self {
+        Self::new(path, Action::Unlock)
+    }
+
+    pub(crate) fn new(path: &str, action: Action) -> Self {
+        Self {
+            path: path.to_owned(),
+            action,
+        }
+    }
+
+    /// Whether it takes something from the player.
+    pub fn is_spend(&self) -> bool {
+        matches!(self.action, Action::Subtract(_) | Action::Remove(_))
+    }
+
+    /// The top-level field that it touches.
+    pub(crate) fn field(&self) -> &str {
+        self.path
+            .split_once('.')
+            .map_or(&self.path, |(field, _)| field)
+    }
+
+    /// Applies the effect if the data allows it. After an error the data is fit only to be dropped.
+    pub(crate) fn apply(&self, data: &mut Value) -> Result<Change, String> {
+        let path = &self.path;
+        if self.action == Action::Unlock
+            && get(data, path).is_some_and(|was| !was.is_null() && was != false)
+        {
+            return Err(format!("{path} is already unlocked"));
+        }
+        let change = self.force(data)?;
+        let now = get(data, path).unwrap_or(&Value::Null);
+        let passes = |max: i64| {
+            now.as_i64()
+                .map_or_else(|| now.as_f64() > Some(max as f64), |now| now > max)
+        };
+        match self.action {
+            Action::Add { max: Some(max), .. } if passes(max) => {
+                Err(format!("{path} would be {now}, past its max of {max}"))
+            }
+            Action::Append { max: Some(max), .. }
+                if now.as_array().is_some_and(|list| list.len() as i64 > max) =>
+            {
+                Err(format!("{path} is full: its max is {max}"))
+            }
+            Action::Subtract(amount) if now.as_f64() < Some(0.0) => Err(format!(
+                "{path} is {}, less than the {amount} to subtract",
+                change.was.unwrap_or(0.into())
+            )),
+            _ => Ok(change),
+        }
+    }
+
+    /// Applies the effect without its conditions.
+    pub(crate) fn force(&self, data: &mut Value) -> Result<Change, String> {
+        let path = &self.path;
+        let (table, key) = parent(data, path)?;
+        let was = match &self.action {
+            Action::Add { amount, .. } => {
+                table.insert(key.into(), sum(path, table.get(key), *amount)?)
+            }
+            Action::Subtract(amount) => table.insert(
+                key.into(),
+                sum(path, table.get(key), amount.saturating_neg())?,
+            ),
+            Action::Set(value) => table.insert(key.into(), value.clone()),
+            Action::Unlock => table.insert(key.into(), true.into()),
+            Action::Unset => table.remove(key),
+            Action::Append { value, .. } => {
+                list(path, table, key)?.push(value.clone());
+                None
+            }
+            Action::Remove(value) => {
+                let list = list(path, table, key)?;
+                let index = list
+                    .iter()
+                    .rposition(|item| item == value)
+                    .ok_or_else(|| format!("{path} lacks {value}"))?;
+                list.remove(index);
+                None
+            }
+        };
+        Ok(Change {
+            effect: self.clone(),
+            was,
+        })
+    }
+}
+
+impl Change {
+    /// The effect that takes this change back from the data as it is now, if any of it is left.
+    pub(crate) fn opposite(&self, data: &Value, policy: RefundPolicy) -> Option<Effect> {
+        let now = get(data, &self.effect.path);
+        let restore = || self.was.clone().map_or(Action::Unset, Action::Set);
+        let action = match &self.effect.action {
+            Action::Add { amount, .. } if policy == RefundPolicy::Debt => Action::Subtract(*amount),
+            Action::Add { amount, .. } => {
+                let left = now?.as_i64().or(now?.as_f64().map(|float| float as i64))?;
+                (left > 0).then(|| Action::Subtract(left.min(*amount)))?
+            }
+            Action::Subtract(amount) => Action::Add {
+                amount: *amount,
+                max: None,
+            },
+            Action::Append { value, .. } => now?
+                .as_array()?
+                .contains(value)
+                .then(|| Action::Remove(value.clone()))?,
+            Action::Remove(value) => Action::Append {
+                value: value.clone(),
+                max: None,
+            },
+            Action::Set(value) => (now? == value).then(restore)?,
+            Action::Unlock => (now? == true).then(restore)?,
+            Action::Unset => now.is_none().then(restore)?,
+        };
+        Some(Effect::new(&self.effect.path, action))
+    }
+}
+
+fn get<'a>(data: &'a Value, path: &str) -> Option<&'a Value> {
+    path.split('.').try_fold(data, |value, key| value.get(key))
+}
+
+/// The table that holds the path's last key, made where it is missing.
+fn parent<'a, 'p>(
+    data: &'a mut Value,
+    path: &'p str,
+) -> Result<(&'a mut Map<String, Value>, &'p str), String> {
+    let (mut value, mut rest) = (data, path);
+    loop {
+        if value.is_null() || json::is_empty_table(value) {
+            *value = Map::new().into();
+        }
+        let found = json::kind(value);
+        let table = value
+            .as_object_mut()
+            .ok_or_else(|| format!("{path} leads through {found}, not a table"))?;
+        let Some((key, deeper)) = rest.split_once('.') else {
+            return Ok((table, rest));
+        };
+        (value, rest) = (table.entry(key).or_insert(Value::Null), deeper);
+    }
+}
+
+fn list<'a>(
+    path: &str,
+    table: &'a mut Map<String, Value>,
+    key: &str,
+) -> Result<&'a mut Vec<Value>, String> {
+    match table.entry(key).or_insert(Value::Array(Vec::new())) {
+        Value::Array(list) => Ok(list),
+        other => Err(format!("{path} is {}, not a list", json::kind(other))),
+    }
+}
+
+fn sum(path: &str, was: Option<&Value>, amount: i64) -> Result<Value, String> {
+    match was {
+        None => Ok(amount.into()),
+        Some(Value::Number(was)) if was.is_f64() => {
+            Ok(was.as_f64().map(|was| was + amount as f64).into())
+        }
+        Some(Value::Number(was)) => (was
+            .as_i64()
+            .and_then(|was| was.checked_add(amount))
+            .map(Value::from))
+        .ok_or_else(|| format!("{path} would overflow 64 bits")),
+        Some(other) => Err(format!("{path} is {}, not a number", json::kind(other))),
+    }
+}

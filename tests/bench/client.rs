@@ -3,10 +3,11 @@
 #[path = "../roblox/json.rs"]
 mod json;
 #[path = "../roblox/vm.rs"]
+#[expect(dead_code, reason = "the benchmark runs only the present client")]
 mod vm;
 
 pub fn run() {
-    let [small, large, few, many] = vm::Vm::new(None)
+    let [small, large, few, many] = vm::Vm::new(vm::Source::Present)
         .with_service("memory:")
         .require::<[f64; 4]>("timing")
         .unwrap();

@@ -3,14 +3,19 @@
 //! `ROBLOX_PURCHASES` sets the size of the random test, and `ROBLOX_FIRST_SEED` where it starts.
 
 mod json;
+mod rules;
 mod vm;
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use mlua::{Function, Table};
 
-use crate::vm::{Patch, Vm};
+use crate::{
+    rules::{RULES, Rule},
+    vm::{Source, Vm},
+};
 
-const SPECS: [&str; 7] = [
+/// The files of specs that the last release had.
+const RELEASED_SPECS: [&str; 7] = [
     "receipts",
     "setup",
     "ledger",
@@ -20,81 +25,45 @@ const SPECS: [&str; 7] = [
     "gifts",
 ];
 
-/// Each rule of the delivery design that a model check showed to be needed: how to take it out, and the spec that must then fail.
-const RULES: [(&str, Patch, &str); 9] = [
-    (
-        "only_the_next_entry_runs",
-        ("Delivery", "if isAt(state, previous) then", "if true then"),
-        "an_entry_runs_only_right_after_the_live_cursor",
-    ),
-    (
-        "a_reply_never_resets_a_cursor",
-        (
-            "Delivery",
-            "feed.start and state.cursor == nil",
-            "feed.start",
-        ),
-        "a_late_reply_never_resets_a_cursor",
-    ),
-    (
-        "the_report_lists_what_is_owed",
-        ("Sync", "owed = owed }", "owed = {} }"),
-        "a_wipe_keeps_what_was_owed",
-    ),
-    (
-        "what_is_owed_is_tried_again",
-        ("Delivery", "#held.state.owed == 0 or", "true or"),
-        "an_owed_entry_blocks_nothing_and_is_tried_on_every_load_and_delivery",
-    ),
-    (
-        "a_player_with_no_ledger_gets_cursor_zero",
-        (
-            "Delivery",
-            "feed.start and state.cursor == nil",
-            "feed.start and state.cursor == nil and #feed.entries > 0",
-        ),
-        "a_player_who_never_bought_gets_cursor_zero_and_costs_no_write",
-    ),
-    (
-        "the_field_is_seen_saved_first",
-        (
-            "Saves",
-            "return State.dropped(context, held.state, Saves.savedState(context, held)) == nil",
-            "return true",
-        ),
-        "row_23_a_schema_that_drops_the_field_is_a_loud_error_and_nothing_runs",
-    ),
-    (
-        "the_cursor_identifies_its_entry",
-        ("Delivery", " and live.id == cursor.id", ""),
-        "a_reply_for_another_cursor_of_the_same_number_is_not_used",
-    ),
-    (
-        "a_refund_waits_for_an_owed_grant",
-        (
-            "Delivery",
-            "if isTargetOwed(state, entry) then",
-            "if false then",
-        ),
-        "a_refund_of_an_owed_entry_ends_as_grant_then_refund",
-    ),
-    (
-        "a_grant_is_acknowledged_only_once_saved",
-        ("Claims", "return State.has(saved, name)", "return true"),
-        "row_01_a_receipt_is_granted_only_after_a_save_holds_grant_and_id",
-    ),
-];
+const NEWER_SPECS: [&str; 1] = ["catch_up"];
 
-fn run_spec(wanted: &str, patch: Option<Patch>) -> mlua::Result<()> {
-    let vm = Vm::new(patch).with_service("sqlite:acme.db");
-    let specs = SPECS
-        .iter()
-        .map(|file| vm.require::<Table>(&format!("specs/{file}")).unwrap());
-    specs
-        .filter_map(|specs| specs.get::<Function>(wanted).ok())
-        .next()
-        .expect("no such spec")
-        .call(())
+fn files(source: Source) -> Vec<&'static str> {
+    match source {
+        Source::Released => RELEASED_SPECS.into(),
+        _ => [&RELEASED_SPECS[..], &NEWER_SPECS].concat(),
+    }
+}
+
+fn run_spec(wanted: &str, source: Source) -> mlua::Result<()> {
+    let vm = Vm::new(source).with_service("sqlite:acme.db");
+    let mut files = files(source).into_iter();
+    let spec = files.find_map(|file| {
+        let specs = vm.require::<Table>(&format!("specs/{file}")).unwrap();
+        specs.get::<Function>(wanted).ok()
+    });
+    spec.expect("no such spec").call(())
+}
+
+fn specs(source: Source, prefix: &str) -> Vec<Trial> {
+    let lister = Vm::new(source);
+    let mut trials = Vec::new();
+    for file in files(source) {
+        let specs = lister.require::<Table>(&format!("specs/{file}")).unwrap();
+        for (name, _) in specs.pairs::<String, Function>().map(Result::unwrap) {
+            trials.push(Trial::test(format!("{prefix}{file}::{name}"), move || {
+                Ok(run_spec(&name, source)?)
+            }));
+        }
+    }
+    trials
+}
+
+fn is_needed(rule: &Rule) -> Result<(), Failed> {
+    match run_spec(rule.spec, Source::Patched(rule.patch)) {
+        Ok(()) => Err(format!("{} passes without the rule", rule.spec).into()),
+        Err(error) if error.to_string().contains(rule.damage) => Ok(()),
+        Err(error) => Err(format!("it fails for another reason: {error}").into()),
+    }
 }
 
 fn random() -> Result<(), Failed> {
@@ -106,7 +75,7 @@ fn random() -> Result<(), Failed> {
         [0u64; 4],
     );
     while totals[0] < wanted {
-        let vm = Vm::new(None).with_service("memory:");
+        let vm = Vm::new(Source::Present).with_service("memory:");
         let counts: [u64; 4] = vm
             .require::<Function>("random/run")?
             .call(seed)
@@ -124,30 +93,11 @@ fn random() -> Result<(), Failed> {
 }
 
 fn main() {
-    let (lister, mut trials) = (Vm::new(None), Vec::new());
-    for file in SPECS {
-        for (name, _) in lister
-            .require::<Table>(&format!("specs/{file}"))
-            .unwrap()
-            .pairs::<String, Function>()
-            .map(Result::unwrap)
-        {
-            trials.push(Trial::test(format!("{file}::{name}"), move || {
-                Ok(run_spec(&name, None)?)
-            }));
-        }
-    }
-    for (rule, patch, spec) in RULES {
-        let must_fail = move || {
-            run_spec(spec, Some(patch))
-                .err()
-                .map(drop)
-                .ok_or_else(|| format!("{spec} passes without the rule").into())
-        };
-        trials.push(Trial::test(
-            format!("rules::a_spec_fails_unless_{rule}"),
-            must_fail,
-        ));
+    let mut trials = specs(Source::Present, "");
+    trials.extend(specs(Source::Released, "released::"));
+    for rule in RULES {
+        let name = format!("rules::a_spec_fails_unless_{}", rule.name);
+        trials.push(Trial::test(name, move || is_needed(&rule)));
     }
     trials.push(Trial::test(
         "random::no_purchase_is_doubled_or_lost",

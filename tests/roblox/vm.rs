@@ -1,6 +1,6 @@
 //! A Luau VM, and the `host` table through which the fake Roblox reaches real things.
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc};
+use std::{cell::RefCell, collections::HashMap, process::Command, rc::Rc};
 
 use grantonce_tests::{Aws, CONFIG, Server, Site, root};
 use mlua::{Error, FromLua, Lua, Table, Value, chunk::Compiler};
@@ -12,24 +12,52 @@ pub type Patch = (&'static str, &'static str, &'static str);
 
 pub struct Vm(Lua);
 
-fn read(path: &str) -> String {
-    std::fs::read_to_string(root().join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+/// The commit of the last release.
+const RELEASE: &str = "f9c9bd3";
+
+/// Which client runs, with which specs.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Present,
+    Patched(Patch),
+    Released,
+}
+
+impl Source {
+    fn read(self, path: &str) -> String {
+        if let Self::Released = self {
+            let mut git = Command::new("git");
+            let shown = git
+                .current_dir(root())
+                .args(["show", &format!("{RELEASE}:{path}")])
+                .output()
+                .unwrap();
+            assert!(
+                shown.status.success(),
+                "{path} is not in {RELEASE}; is the clone shallow?"
+            );
+            return String::from_utf8(shown.stdout).unwrap();
+        }
+        let text = std::fs::read_to_string(root().join(path));
+        let text = text.unwrap_or_else(|error| panic!("{path}: {error}"));
+        match self {
+            Self::Patched((module, from, to)) if path.ends_with(&format!("src/{module}.luau")) => {
+                assert!(text.contains(from), "{path} no longer has `{from}`");
+                text.replacen(from, to, 1)
+            }
+            _ => text,
+        }
+    }
 }
 
 impl Vm {
-    pub fn new(patch: Option<Patch>) -> Self {
+    pub fn new(source: Source) -> Self {
         let (lua, compiled) = (Lua::new(), RefCell::new(HashMap::new()));
         // The client's source, run with the globals of one fake server.
         let client = move |lua: &Lua, (path, globals): (String, Table)| {
             let compile = || {
-                let mut source = read(&format!("clients/roblox/{path}.luau"));
-                if let Some((_, from, to)) =
-                    patch.filter(|(module, ..)| path == format!("src/{module}"))
-                {
-                    assert!(source.contains(from), "{path} no longer has `{from}`");
-                    source = source.replacen(from, to, 1);
-                }
-                Compiler::new().compile(source).unwrap()
+                let text = source.read(&format!("clients/roblox/{path}.luau"));
+                Compiler::new().compile(text).unwrap()
             };
             let bytecode = compiled
                 .borrow_mut()
@@ -41,10 +69,10 @@ impl Vm {
                 .set_environment(globals)
                 .call::<Value>(())
         };
-        let require = |lua: &Lua, name: String| {
+        let require = move |lua: &Lua, name: String| {
             if lua.named_registry_value::<Value>(&name)?.is_nil() {
                 let module = lua
-                    .load(read(&format!("tests/roblox/{name}.luau")))
+                    .load(source.read(&format!("tests/roblox/{name}.luau")))
                     .set_name(format!("={name}"))
                     .call::<Value>(())?;
                 lua.set_named_registry_value(&name, module)?;
@@ -55,7 +83,7 @@ impl Vm {
         let decode = |lua: &Lua, text: String| {
             json::decode(lua, &serde_json::from_str(&text).map_err(Error::external)?)
         };
-        let read = |_: &Lua, path: String| Ok(read(&path));
+        let read = move |_: &Lua, path: String| Ok(source.read(&path));
         let host = [
             ("read", lua.create_function(read)),
             ("client", lua.create_function(client)),

@@ -2,7 +2,7 @@
 -- Seeing a purchase, pass or reward through. Success means that a saved copy of the data has it.
 -- Roblox has no timed retry, so this keeps trying for as long as the player stays.
 
-local Delivery = require(script.Parent.Delivery)
+local CatchUp = require(script.Parent.CatchUp)
 local Http = require(script.Parent.Http)
 local Saves = require(script.Parent.Saves)
 local Signal = require(script.Parent.Signal)
@@ -22,7 +22,7 @@ end
 
 -- Notes a grant that the service may not have. The name stays pending until the feed has passed it.
 local function noteLocal(context: Types.Context, held: Types.Held, claim: Types.Claim)
-	Delivery.note(context, held, claim.name)
+	CatchUp.note(context, held, claim.name)
 	if context.endpoint and context.products[claim.product] then
 		table.insert(held.state.pending, claim)
 		Sync.report(context, held.presence, claim)
@@ -41,7 +41,7 @@ local function grantHere(context: Types.Context, held: Types.Held, claim: Types.
 			channel = body.ProductPurchaseChannel,
 		}
 	end
-	local failure = Delivery.handle(context, held, entry, false)
+	local failure = CatchUp.handle(context, held, entry, false)
 	if failure then
 		Signal.complain(
 			context,
@@ -64,10 +64,10 @@ local function decideHere(
 	valid: Types.State?
 ): boolean?
 	local state = held.state
-	Delivery.retry(context, held)
+	CatchUp.retry(context, held)
 	if State.owes(state, claim.name) and Saves.isProven(context, held) then
 		return false
-	elseif Delivery.knows(context, held, claim.name) then
+	elseif CatchUp.knows(context, held, claim.name) then
 		-- Old code granted it since this player's data was loaded.
 		if not State.has(state, claim.name) then
 			noteLocal(context, held, claim)

@@ -2,7 +2,7 @@
 -- Rounds of delivery: one request for every player who wants one, and never two at once.
 -- Also tells the service of grants that were made here while it was away.
 
-local Delivery = require(script.Parent.Delivery)
+local CatchUp = require(script.Parent.CatchUp)
 local Http = require(script.Parent.Http)
 local Saves = require(script.Parent.Saves)
 local Signal = require(script.Parent.Signal)
@@ -64,7 +64,7 @@ local function answer(context: Types.Context, asked: Asked, part: any)
 		return
 	end
 	local state, owedBefore, pendingBefore = held.state, #held.state.owed, #held.state.pending
-	if Delivery.receive(context, held, asked.cursor, part.ok) then
+	if CatchUp.receive(context, held, asked.cursor, part.ok) then
 		presence.validated = state
 		-- The feed will not bring what is behind the cursor already.
 		for index = #state.pending, 1, -1 do
@@ -187,7 +187,7 @@ function Sync.join(context: Types.Context, held: Types.Held, oldNames: { string 
 	for _, claim in held.state.pending do
 		Sync.report(context, held.presence, claim)
 	end
-	Delivery.retry(context, held)
+	CatchUp.retry(context, held)
 	Sync.wake(context, held.presence)
 end
 

@@ -1,5 +1,10 @@
 --!strict
--- Entries into the data. A handler runs and the state moves with no yield between, so a save holds both or neither.
+-- Catching the game's copy of the data up with the ledger. A handler runs and the state moves with no yield between,
+-- so a save holds both or neither.
+--
+-- The copy includes the entries up to its cursor, but for those that it is owed. It may also include pending entries,
+-- which the ledger does not have yet. A stored entry with a pending one's name is its twin, and is passed over.
+-- A session's copy in the core does the same, and both run the cases in `tests/catch-up.json`.
 
 local Handler = require(script.Parent.Handler)
 local Legacy = require(script.Parent.Legacy)
@@ -8,13 +13,13 @@ local Signal = require(script.Parent.Signal)
 local State = require(script.Parent.State)
 local Types = require(script.Parent.Types)
 
-local Delivery = {}
+local CatchUp = {}
 
-function Delivery.knows(context: Types.Context, held: Types.Held, name: string): boolean
+function CatchUp.knows(context: Types.Context, held: Types.Held, name: string): boolean
 	return State.has(held.state, name) or Legacy.has(context, held, name)
 end
 
-function Delivery.note(context: Types.Context, held: Types.Held, name: string)
+function CatchUp.note(context: Types.Context, held: Types.Held, name: string)
 	State.see(context, held, name)
 	held.presence.changes += 1
 	Signal.guard(context, held.presence.player, function()
@@ -70,7 +75,7 @@ local function runTransient(context: Types.Context, player: Player, transient: a
 end
 
 -- Runs an entry's handler, if it has one. Returns why it failed, or nil. `again` means after a rollback.
-function Delivery.handle(context: Types.Context, held: Types.Held, entry: Types.Entry, again: boolean): string?
+function CatchUp.handle(context: Types.Context, held: Types.Held, entry: Types.Entry, again: boolean): string?
 	local shown = forHandler(entry)
 	local product: Types.Product? = context.products[shown.grants or ""]
 	if product == nil then
@@ -108,10 +113,10 @@ end
 
 local function attempt(context: Types.Context, held: Types.Held, entry: Types.Entry, again: boolean): string?
 	local state, target = held.state, entry.target
-	if Delivery.knows(context, held, State.nameOf(entry)) then
+	if CatchUp.knows(context, held, State.nameOf(entry)) then
 		return nil
 	elseif target == nil then
-		return Delivery.handle(context, held, entry, again)
+		return CatchUp.handle(context, held, entry, again)
 	end
 	if isTargetOwed(state, entry) then
 		-- A refund must find what it takes back. A redelivery has nothing to add to what is owed already.
@@ -119,7 +124,7 @@ local function attempt(context: Types.Context, held: Types.Held, entry: Types.En
 	end
 	local lacks = State.skipped(state, target) and not Legacy.has(context, held, target.name)
 	local isDue = if entry.refunds then not lacks else lacks
-	return if isDue then Delivery.handle(context, held, entry, again) else nil
+	return if isDue then CatchUp.handle(context, held, entry, again) else nil
 end
 
 local function owing(entry: Types.Entry, why: string): Types.Owed
@@ -155,11 +160,11 @@ local function take(context: Types.Context, held: Types.Held, entry: Types.Entry
 		table.insert(state.regained, originOf(entry))
 	end
 	if regains and target and string.match(target.name, "^receipt:") then
-		Delivery.note(context, held, target.name)
+		CatchUp.note(context, held, target.name)
 	end
 	-- The buyer of a gift is granted nothing, and its receipt is not done until the recipient's write is.
 	if entry.grants or target or entry.kind == "Ledger.Imported" then
-		Delivery.note(context, held, name)
+		CatchUp.note(context, held, name)
 	end
 	local pending = State.pendingIndex(state, name)
 	if pending then
@@ -168,7 +173,7 @@ local function take(context: Types.Context, held: Types.Held, entry: Types.Entry
 end
 
 -- Tries the owed entries again, oldest first.
-function Delivery.retry(context: Types.Context, held: Types.Held)
+function CatchUp.retry(context: Types.Context, held: Types.Held)
 	if #held.state.owed == 0 or not Saves.isProven(context, held) then
 		return
 	end
@@ -199,7 +204,7 @@ local function begin(context: Types.Context, held: Types.Held, feed: any)
 end
 
 -- Takes the service's answer to the cursor `asked`. False if entries remain that it could not run.
-function Delivery.receive(context: Types.Context, held: Types.Held, asked: Types.Cursor?, feed: any): boolean
+function CatchUp.receive(context: Types.Context, held: Types.Held, asked: Types.Cursor?, feed: any): boolean
 	local state = held.state
 	if feed.start and state.cursor == nil then
 		begin(context, held, feed)
@@ -213,7 +218,7 @@ function Delivery.receive(context: Types.Context, held: Types.Held, asked: Types
 	if not Saves.isProven(context, held) then
 		return isAt(state, previous) and #feed.entries == 0 and #state.owed == 0
 	end
-	Delivery.retry(context, held)
+	CatchUp.retry(context, held)
 	for _, fed in feed.entries :: { any } do
 		if isAt(state, previous) then
 			take(context, held, fed.entry, fed.again)
@@ -225,4 +230,4 @@ function Delivery.receive(context: Types.Context, held: Types.Held, asked: Types
 	return isAt(state, previous) and not feed.more
 end
 
-return Delivery
+return CatchUp

@@ -116,9 +116,9 @@ Resources:
       Timeout: 300
       LoggingConfig: { LogGroup: !Ref RelayLogs }
       Events:
-        Chores:
+        ParkedWork:
           Type: Schedule
-          Properties: { Schedule: rate(15 minutes) }
+          Properties: { Schedule: rate(1 minute) }
 
   Notices:
     Type: AWS::Lambda::EventSourceMapping
@@ -131,6 +131,7 @@ Resources:
       FilterCriteria:
         Filters:
           - Pattern: '{"dynamodb": {"NewImage": {"notice": {"S": [{"exists": true}]}}}}'
+      # Work that fails is parked in the table, so a batch waits only while the relay cannot run or reach the table.
       # The stream forgets after 24 hours. Giving up first leaves a trace in the queue, and an alarm.
       MaximumRecordAgeInSeconds: 79200
       DestinationConfig:
@@ -295,7 +296,7 @@ Resources:
   RelayFailures:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Events or erasures are failing. See RelayFailures in docs/operating.md.
+      AlarmDescription: Events, gifts or erasures are failing, and are parked. See RelayFailures in docs/operating.md.
       Namespace: grantonce
       MetricName: RelayFailures
       Dimensions: [{ Name: Function, Value: !Ref RelayFunction }]
@@ -325,7 +326,7 @@ Resources:
   RelayStuck:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Events are more than 15 minutes behind. See RelayStuck in docs/operating.md.
+      AlarmDescription: The relay is more than 15 minutes behind the table. See RelayStuck in docs/operating.md.
       Namespace: AWS/Lambda
       MetricName: IteratorAge
       Dimensions: [{ Name: FunctionName, Value: !Ref RelayFunction }]
@@ -340,7 +341,7 @@ Resources:
   EventsGivenUp:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Events went unsent for 22 hours. See EventsGivenUp in docs/operating.md.
+      AlarmDescription: The relay could not follow the table for 22 hours. See EventsGivenUp in docs/operating.md.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{ Name: QueueName, Value: !GetAtt GivenUp.QueueName }]

@@ -25,7 +25,7 @@ mod sqlite;
 mod system;
 
 #[cfg(feature = "dynamodb")]
-pub use dynamodb::DynamoStore;
+pub use dynamodb::{Checkpoint, DynamoStore, DynamoStream, KeyedNotice, StreamPage, Table};
 #[cfg(feature = "memory")]
 pub use memory::{Fault, MemorySnapshots, MemoryStore};
 #[cfg(feature = "sqlite")]

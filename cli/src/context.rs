@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use grantonce_core::Game;
 use grantonce_service::{
     Service,
@@ -45,24 +45,13 @@ impl Context {
     }
 
     pub fn game_name(&self) -> Result<&str> {
-        match self.games()[..] {
-            [only] => Ok(only),
-            ref several => bail!("choose a game with --game: {}", several.join(", ")),
-        }
+        self.service
+            .config
+            .chosen_game(self.options.game.as_deref())
     }
 
     pub async fn game(&self) -> Result<&Game> {
-        self.lasting(self.game_name()?).await
-    }
-
-    /// A game whose storage outlasts the command.
-    pub async fn lasting(&self, name: &str) -> Result<&Game> {
-        let game = self.service.game(name).await?;
-        ensure!(
-            *self.storage(name) != Storage::Memory,
-            "{name} is stored in `memory:`, which no command can reach"
-        );
-        Ok(game)
+        Ok(self.service.lasting_game(self.game_name()?).await?)
     }
 
     /// SQLite makes a missing file, so a backup or an erasure from a misplaced config would seem to succeed.

@@ -1,6 +1,7 @@
 //! The `grantonce` command.
 
 mod audit;
+mod backup;
 mod context;
 mod keys;
 mod output;
@@ -9,8 +10,6 @@ mod sample;
 mod serve;
 mod setup;
 mod sheets;
-mod transfer;
-mod walk;
 mod webhooks;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -21,6 +20,8 @@ use grantonce_core::{By, PlayerId};
 
 use crate::context::Context;
 
+/// What the history shows in place of a key's name.
+const KEY: &str = "command-line";
 const DEFAULT_CONFIG: &str = "grantonce.toml";
 
 /// Grants each paid game purchase exactly once.
@@ -101,7 +102,7 @@ enum Storage {
 
 fn by_command(note: Option<String>) -> By {
     By {
-        key: Some("command-line".into()),
+        key: Some(KEY.into()),
         note,
     }
 }
@@ -122,9 +123,9 @@ async fn run(Cli { command, options }: Cli) -> Result<()> {
         Command::Erase(erase) => erase.run(&Context::load(options)?).await,
         Command::Webhooks(webhooks) => webhooks.run(&Context::load(options)?).await,
         Command::Export { studio } => {
-            transfer::export(&Context::load(options)?, studio.as_deref()).await
+            backup::export(&Context::load(options)?, studio.as_deref()).await
         }
-        Command::Import => transfer::import(&Context::load(options)?).await,
+        Command::Import => backup::import(&Context::load(options)?).await,
         Command::Audit(audit) => audit.run(&Context::load(options)?).await,
     }
 }

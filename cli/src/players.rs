@@ -4,15 +4,18 @@ use std::{io::IsTerminal, path::PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use futures_util::TryStreamExt;
-use grantonce_core::{Deferred, Granted, Op, Outcome, PlayerId, Seq};
+use grantonce_core::{Granted, Kind, Outcome, PlayerId, Seq};
 use grantonce_service::{
-    history::{History, Line},
+    sheet::{Mode, Run},
+    support::{
+        self, HandGrant,
+        history::{History, Line},
+    },
     view::GrantedView,
 };
 use serde_json::{Value, json};
 
-use crate::{Context, by_command, output, sheets, walk::walk};
+use crate::{Context, KEY, by_command, output, sheets};
 
 pub async fn show(context: &Context, player: PlayerId, before: Option<u64>) -> Result<()> {
     let history = History::read(context.game().await?, player, before).await?;
@@ -54,7 +57,8 @@ pub async fn show(context: &Context, player: PlayerId, before: Option<u64>) -> R
             let what = entry
                 .product
                 .map_or(entry.kind, |product| product.to_string());
-            let status = error.map_or_else(|| status.into(), |error| format!("{status}: {error}"));
+            let status =
+                error.map_or_else(|| status.to_string(), |error| format!("{status}: {error}"));
             [
                 entry.seq.to_string(),
                 entry.time,
@@ -85,11 +89,9 @@ fn print_granted(context: &Context, granted: Granted) -> Result<()> {
     } else {
         "Already applied"
     };
-    let remark = match entry.kind() {
-        "Commerce.RefundAwaitsGrant" => {
-            " That name has not been granted; it will be reversed if it is."
-        }
-        "Commerce.Refunded" if entry.did.is_empty() && !entry.in_game => {
+    let remark = match entry.kind {
+        Kind::EarlyRefund(_) => " That name has not been granted; it will be reversed if it is.",
+        Kind::Refund(_) if entry.did.is_empty() && !entry.in_game => {
             " Nothing was taken back: the policy is `record`, or none of it is left."
         }
         _ => "",
@@ -129,40 +131,35 @@ pub struct Grant {
 
 impl Grant {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let Self {
-            dry_run, in_game, ..
-        } = self;
-        let (game, by) = (context.game().await?, by_command(self.note));
+        let game = context.game().await?;
         if let (Some(path), Some(batch)) = (self.csv, self.batch) {
-            return sheets::grant(
-                context,
-                &path,
-                &batch,
-                grantonce_service::sheet::Run {
-                    game,
-                    dry: dry_run,
-                    in_game,
-                    by,
-                },
-            )
-            .await;
+            let run = Run {
+                game,
+                in_game: self.in_game,
+                key: KEY,
+                note: self.note,
+            };
+            let mode = if self.dry_run {
+                Mode::Preview
+            } else {
+                Mode::Grant
+            };
+            return sheets::grant(context, &path, &batch, &run, mode).await;
         }
         let (Some(player), Some(product), Some(once)) = (self.player, self.product, self.once)
         else {
             bail!("give a player, a product and --once")
         };
-        let is_its_id = |deferred: &Deferred| deferred.name.purchase_id() == Some(&once);
-        ensure!(
-            !game.record(player).await?.deferred.iter().any(is_its_id),
-            "to settle that deferred purchase, use --once receipt:{once}"
-        );
-        let in_game = in_game && !game.lists(&product.as_str().into());
-        let op = Op::product(product.as_str())
-            .args(self.args.unwrap_or_default())
-            .once(&once)
-            .in_game(in_game)
-            .by(by);
-        if !dry_run {
+        let grant = HandGrant {
+            once,
+            product: product.as_str().into(),
+            args: self.args.unwrap_or_default(),
+            gives: None,
+            in_game: self.in_game,
+            note: self.note,
+        };
+        let op = grant.checked(game, player, KEY).await?;
+        if !self.dry_run {
             return print_granted(context, game.edit(player, op).await?);
         }
         match game.preview(player, op).await? {
@@ -191,7 +188,8 @@ pub struct Refund {
 
 impl Refund {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (game, Self { player, once, .. }) = (context.game().await?, &self);
+        let game = context.game().await?;
+        let Self { player, once, .. } = &self;
         ensure!(
             self.ahead || game.did_apply(*player, once).await?,
             "player {player} has no entry named {once}. A purchase is named receipt:<PurchaseId>; to refund before the grant, add --ahead"
@@ -236,17 +234,7 @@ impl Redeliver {
         }
         let players = match self.player {
             Some(player) => vec![player],
-            None => {
-                let stuck = walk(game).try_filter_map(async |(_, exported)| {
-                    let record = exported?.record;
-                    Ok(record
-                        .ledger
-                        .delivered
-                        .needs_repair()
-                        .then_some(record.player))
-                });
-                stuck.try_collect().await?
-            }
+            None => support::needing_repair(game).await?,
         };
         let mut repaired = Vec::new();
         for player in players {
@@ -285,7 +273,8 @@ pub struct Erase {
 impl Erase {
     pub async fn run(self, context: &Context) -> Result<()> {
         context.ensure_stored(&[context.game_name()?])?;
-        let (game, player) = (context.game().await?.name(), self.player);
+        let game = context.game().await?.name();
+        let player = self.player;
         if !self.yes {
             ensure!(
                 std::io::stdin().is_terminal(),
@@ -301,7 +290,7 @@ impl Erase {
                 "nothing was erased"
             );
         }
-        context.service.erase(game, player).await?;
+        grantonce_service::erase(&context.service, game, player).await?;
         if context.options.json {
             output::json(&json!({"erased": true}))
         } else {

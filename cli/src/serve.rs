@@ -1,6 +1,6 @@
-//! `grantonce serve`: the router on a local port, with the relay and the chores beside it.
+//! `grantonce serve`: the router on a local port, with the followers beside it.
 
-use std::{path::Path, pin::pin, sync::Arc, time::Duration};
+use std::{path::Path, pin::pin, time::Duration};
 
 use anyhow::{Context as _, Result};
 use axum::{
@@ -8,8 +8,7 @@ use axum::{
     middleware::map_response,
     response::Response,
 };
-use grantonce_service::relay::Relay;
-use grantonce_service::{Service, config::Storage, logs};
+use grantonce_service::{Service, config::Storage, follower::Followers, logs};
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -24,23 +23,22 @@ use crate::{Context, DEFAULT_CONFIG, Options, output, sample};
 const HEADERS: Duration = Duration::from_secs(30);
 /// Longer than any request takes.
 const DRAIN: Duration = Duration::from_secs(5);
-const CHORES: Duration = Duration::from_secs(300);
 
 pub async fn serve(options: Options, listen: &str) -> Result<()> {
     let listener = TcpListener::bind(listen).await.with_context(|| {
         format!("cannot listen on {listen}; choose another address with --listen")
     })?;
-    let (url, default) = (
-        format!("http://{}", listener.local_addr()?),
-        Path::new(DEFAULT_CONFIG),
-    );
+    let url = format!("http://{}", listener.local_addr()?);
+    let default = Path::new(DEFAULT_CONFIG);
     let sample_key = (options.config.is_none() && !default.exists())
         .then(|| sample::write(default))
         .transpose()?;
     let service = Context::load(options)?.service;
     service.check_environment().await?;
     logs::start();
-    start_background(&service).await?;
+    set_up_games(&service).await?;
+    let followers = Followers::new(service.clone());
+    tokio::spawn(async move { followers.run().await });
 
     let mut stop = pin!(stop_signal()?);
     output::line(format!(
@@ -54,7 +52,8 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
     }
 
     let router = grantonce_service::router(service).layer(map_response(close_if_unread));
-    let (router, connections) = (TowerToHyperService::new(router), GracefulShutdown::new());
+    let router = TowerToHyperService::new(router);
+    let connections = GracefulShutdown::new();
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADERS);
     loop {
@@ -89,53 +88,28 @@ async fn close_if_unread(mut response: Response) -> Response {
     response
 }
 
-/// Also builds each game, so that a failed probe stops the start. A store that is down does not.
-async fn start_background(service: &Arc<Service>) -> Result<()> {
-    let relay = Arc::new(Relay::new(service.clone()));
-    for (name, config) in &service.config.games {
-        let (game, relay) = (
-            service
-                .game(name)
-                .await
-                .with_context(|| format!("game {name}"))?
-                .clone(),
-            relay.clone(),
-        );
-        let storage = &service.config.studios[service.studio_of(name)].storage;
-        if *storage == Storage::Memory {
+/// A failed probe stops the start. A store that is down does not.
+async fn set_up_games(service: &Service) -> Result<()> {
+    for name in service.config.games.keys() {
+        service
+            .game(name)
+            .await
+            .with_context(|| format!("game {name}"))?;
+        if service.config.studios[service.studio_of(name)].storage == Storage::Memory {
             tracing::warn!(
                 game = name,
                 "storage is `memory:`, so every purchase is forgotten when this process ends"
             );
         }
-        match storage {
-            _ if !config.get_ref().events.has_sinks() => {}
-            Storage::DynamoDb(_) => {
-                tracing::warn!(
-                    game = name,
-                    "its events are sent only by the relay function on the table's stream"
-                )
-            }
-            _ => drop(tokio::spawn(async move { relay.drain_outbox(&game).await })),
-        }
     }
-    tokio::spawn(async move {
-        loop {
-            tokio::time::sleep(CHORES / 10).await;
-            relay.chores().await;
-            tokio::time::sleep(CHORES).await;
-        }
-    });
     Ok(())
 }
 
 #[cfg(unix)]
 fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

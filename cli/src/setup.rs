@@ -1,13 +1,15 @@
 //! `check` and `storage init`.
 
 use anyhow::{Context as _, Result, ensure};
+use grantonce_adapters::Table;
 use grantonce_service::config::{Secret, Storage};
 use serde_json::json;
 
 use crate::{Context, output};
 
 pub async fn check(context: &Context) -> Result<()> {
-    let (service, mut results) = (&context.service, Vec::new());
+    let service = &context.service;
+    let mut results = Vec::new();
     for name in context.games() {
         let tried = async { service.game(name).await?.did_apply(0, "check").await };
         results.push((
@@ -57,13 +59,9 @@ pub async fn check(context: &Context) -> Result<()> {
 pub async fn init_storage(context: &Context) -> Result<()> {
     for (name, studio) in &context.service.config.studios {
         let Storage::DynamoDb(table) = &studio.storage else {
-            context
-                .service
-                .store(name)
-                .await
-                .read("")
-                .await
-                .with_context(|| format!("studio {name}"))?;
+            let storage = context.service.storage(name).await;
+            let opened = storage.retry(|| storage.store().read("")).await;
+            opened.with_context(|| format!("studio {name}"))?;
             output::line(format!("{name}: its storage is ready"))?;
             continue;
         };
@@ -76,7 +74,11 @@ pub async fn init_storage(context: &Context) -> Result<()> {
             .with_context(|| format!("table {table}"))?;
         output::line(format!(
             "{name}: {} the table {table}",
-            if created { "created" } else { "found" }
+            if created == Table::Created {
+                "created"
+            } else {
+                "found"
+            }
         ))?;
     }
     Ok(())

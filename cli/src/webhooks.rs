@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use futures_util::TryStreamExt;
 
 use crate::{Context, output};
 
@@ -16,16 +17,16 @@ impl Webhooks {
     pub async fn run(self, context: &Context) -> Result<()> {
         let service = &context.service;
         let game = context.game().await?.name();
-        let studio = service.studio_of(game);
+        let inbox = service.inbox(service.studio_of(game)).await;
         let prefix = self
             .run
             .as_deref()
             .filter(|id| *id != "all")
             .unwrap_or_default();
-        let chosen = || {
-            service.kept_where(studio, prefix, |kept| {
-                kept.concerns(game) && (prefix.is_empty() || kept.id == prefix)
-            })
+        let chosen = async || {
+            let mut kept: Vec<_> = inbox.starting_with(prefix).try_collect().await?;
+            kept.retain(|kept| kept.concerns(game) && (prefix.is_empty() || kept.id == prefix));
+            anyhow::Ok(kept)
         };
         if self.run.is_some() {
             let kept = chosen().await?;
@@ -34,7 +35,7 @@ impl Webhooks {
                 "no notification {prefix} is kept"
             );
             for kept in kept {
-                service.run(studio, kept).await?;
+                inbox.run(&kept).await?;
             }
         }
         let kept = chosen().await?;

@@ -31,39 +31,65 @@
 //! | set up a game | [`Builder`] |
 //! | grant, spend, refund and read | [`Game`] |
 //! | hold a player's data in memory | [`Game::open`], [`Session`] |
+//! | finish gifts and erasures, and send events | [`Follower`], [`Sink`] |
 //! | write an adapter | [`Store`], [`Snapshots`] |
 
 mod copies;
 mod decide;
 mod driver;
-mod format;
+pub mod format;
 mod game;
 mod model;
 mod ports;
 mod rules;
 mod work;
 
-pub use copies::delivery::{Ask, Feed, Report, Start};
-pub use copies::session::{Applied, Held, Position, Session, Timings, Unclosed};
-pub use format::codec::{Codec, Encoding, seal, unseal};
-pub use game::audit::Finding;
-pub use game::backup::{Exported, Import, Roster};
-pub use game::builder::{Builder, check_game_name};
-pub use game::old_ids::old_purchase_ids;
-pub use game::{Game, Page};
-pub use model::entry::{Entry, Gift, Target, Terms};
-pub use model::error::{Error, Reason, Result};
-pub use model::ids::{Id, OnceName, PlayerId, ProductId, Revision, Seq};
-pub use model::limits;
-pub use model::op::{By, Decision, Granted, Op, Outcome};
-pub use model::receipt::{Details, Receipt};
-pub use model::record::{Cursor, Deferred, FORMAT, Intent, Lease, Ledger, Mark, Owed, Record};
-pub use ports::{
-    Archived, Listing, Outbox, Put, Runtime, Snapshots, Store, StoreError, StoreResult, Stored,
-    Version, Write, Written,
+pub use copies::{
+    catch_up::Position,
+    delivery::{Ask, Feed, Start},
+    session::{Applied, Session, Timings, Unclosed, remote::Held},
 };
-pub use rules::effect::{Change, Effect, RefundPolicy};
-pub use rules::typed::{Data, Verdict};
-pub use rules::{Grant, Product};
-pub use work::erase::SWEEP_AGAIN_AFTER;
-pub use work::events::{Event, Notice};
+pub use decide::lease::AfterSave;
+pub use driver::{
+    Deadline, PATIENCE,
+    storage::{Item, Shelf, Storage},
+};
+pub use format::{
+    FORMAT, Versioned,
+    codec::{Codec, Encoding},
+};
+pub use game::{
+    Game, Page,
+    audit::Finding,
+    backup::{Exported, Import, Roster},
+    builder::{Builder, check_game_name},
+    old_ids::old_purchase_ids,
+};
+pub use model::{
+    entry::{Entry, Kind, Order, Target},
+    error::{Error, Reason, Result},
+    event::Event,
+    ids::{Id, OnceName, PlayerId, ProductId, Revision, Seq},
+    ledger::Ledger,
+    limits,
+    link::Link,
+    mark::{Cursor, Mark, Owed, Report},
+    op::{By, Decision, Granted, Op, Outcome},
+    receipt::{Details, Receipt},
+    record::{Deferred, Intent, Lease, Record},
+};
+pub use ports::{
+    Archived, Claim, Listing, Numbered, Outbox, Put, Runtime, Sent, Sink, Snapshots, Store,
+    StoreError, StoreResult, Stored, Version, Write, Written,
+};
+pub use rules::{
+    Grant, Product,
+    effect::{Change, Effect, RefundPolicy},
+    typed::{Data, Verdict},
+};
+pub use work::{
+    erasure::SWEEP_AGAIN_AFTER,
+    follower::Follower,
+    lane::{Lane, Progress, Setback, SetbackHook, Tally, Worker},
+    parked::{Backlog, Job, Parking},
+};

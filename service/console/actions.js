@@ -23,21 +23,19 @@ export function actionsFor(player, products, refresh) {
     const inGame = el("input", { type: "checkbox" });
     const known = el("datalist", { id: "products" }, ...products.map((value) => el("option", { value })));
     product.setAttribute("list", known.id);
-    // The config says how its own products are granted.
-    const isInGame = () => inGame.checked && !products.includes(product.value.trim());
-    return { product, isInGame, fields: [field("Product", product), known, field("The game's own code grants this product", inGame)] };
+    return { product, inGame, fields: [field("Product", product), known, field("The game's own code grants this product", inGame)] };
   }
 
   return {
     grant() {
-      const { product, isInGame, fields } = productFields("");
+      const { product, inGame, fields } = productFields("");
       const args = el("input", { autocomplete: "off" });
       const once = freshName();
       fields.push(field("Arguments", args, 'Only if the product takes any, such as {"amount": 50}'));
-      ask(`Grant to player ${player}`, "It is stored now, and reaches the player even if they are offline.", fields, "Grant", "/ops", () => ({
+      ask(`Grant to player ${player}`, "It is stored now, and reaches the player even if they are offline.", fields, "Grant", "/grants", () => ({
         once,
         product: product.value.trim(),
-        in_game: isInGame(),
+        in_game: inGame.checked,
         args: JSON.parse(args.value.trim() || "null"),
       }));
     },
@@ -45,13 +43,13 @@ export function actionsFor(player, products, refresh) {
     /** Under the receipt's own name and product, so that Roblox's retry is a replay.
      * @param {{ name: string, product: string }} deferred */
     grantByHand(deferred) {
-      const { product, isInGame, fields } = productFields(deferred.product);
+      const { product, inGame, fields } = productFields(deferred.product);
       const explanation = "This settles the purchase, so Roblox's retry will give nothing more. You may give another product in its place.";
-      ask(`Grant ${deferred.name} by hand`, explanation, fields, "Grant", "/ops", () => ({
+      ask(`Grant ${deferred.name} by hand`, explanation, fields, "Grant", "/grants", () => ({
         once: deferred.name,
         product: deferred.product,
-        gives: product.value.trim() === deferred.product ? null : product.value.trim(),
-        in_game: isInGame(),
+        gives: product.value.trim(),
+        in_game: inGame.checked,
       }));
     },
 

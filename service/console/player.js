@@ -6,7 +6,7 @@ import { badge, box, button, el, failure, field, form, small, table, time } from
 
 /**
  * @typedef {{ name: string, product: string, message: string, time: string, key?: string }} Deferred
- * @typedef {{ seq: number, name: string, derived: boolean, kind: string, time: string, status: string, in_game: boolean,
+ * @typedef {{ seq: number, name: string, kind: string, time: string, status: string, actions: string[],
  *   product?: string, grants?: string, args?: unknown, effects?: Record<string, unknown>[], key?: string, note?: string,
  *   refunds?: string, error?: string, partner?: string, target?: { seq: number }, receipt?: { spent?: number } }} Line
  * @typedef {{ data: unknown, deferred: Deferred[], entries: Line[], more: boolean, holder?: string, needs_repair: boolean }} History
@@ -36,8 +36,8 @@ function entryRow(line, actions) {
     [badge(line.status), small(why)],
     [line.key, small(line.note)],
     [
-      line.status === "delivered" && line.in_game && line.grants && button("Redeliver", () => actions.redeliver(line.seq)),
-      !line.derived && line.status !== "refunded" && button("Refund", () => actions.refund(line.name)),
+      line.actions.includes("redeliver") && button("Redeliver", () => actions.redeliver(line.seq)),
+      line.actions.includes("refund") && button("Refund", () => actions.refund(line.name)),
     ],
   ];
 }
@@ -94,8 +94,8 @@ export function playerPage(products, initial) {
   const place = box("stack");
   const lookUp = async () => {
     place.replaceChildren();
-    const player = input.value.trim().match(/^(-?\d+)$|\/users\/(\d+)/)?.slice(1).find(Boolean);
-    if (!player) throw new Error("Enter a user id, such as 156, or paste the address of the player's profile.");
+    /** @type {{ player: string }} */
+    const { player } = await call("GET", `/find?text=${encodeURIComponent(input.value)}`);
     history.replaceState(null, "", `#player/${player}`);
     await showPlayer(place, player, products);
   };

@@ -8,24 +8,28 @@ const ROWS_SHOWN = 100;
 
 /**
  * @typedef {{ line: number, player: string, product: string, args: unknown, repeats: boolean }} Row
- * @typedef {{ ok?: { outcome: string }, reason?: string, message?: string }} Result
+ * @typedef {{ ok?: { outcome: string }, message?: string }} Result
+ * @typedef {{ results: Result[], faulty: boolean }} Run
  */
 
-/** @param {HTMLElement} place @param {Row[]} rows @param {object} settings @returns {Promise<Result[]>} */
+/** @param {HTMLElement} place @param {Row[]} rows @param {object} settings @returns {Promise<Run>} */
 async function run(place, rows, settings) {
   const progress = el("progress", { max: rows.length, value: 0 });
   place.replaceChildren(progress);
   const results = [];
+  let faulty = false;
   try {
     while (results.length < rows.length) {
       const players = rows.slice(results.length, results.length + ROWS_PER_REQUEST);
-      results.push(...(await call("POST", "/sheets/rows", { players, ...settings })).players);
+      const answer = await call("POST", "/sheets/rows", { players, ...settings });
+      results.push(...answer.players);
+      faulty ||= answer.faulty;
       progress.value = results.length;
     }
   } finally {
     progress.remove();
   }
-  return results;
+  return { results, faulty };
 }
 
 /** @param {Row[]} rows @param {Result[]} results @param {boolean} isPreview @param {import("./dom.js").Child} next */
@@ -69,18 +73,17 @@ export function sheetPage() {
     /** @type {{ rows: Row[] }} */
     const { rows } = await call("POST", `/sheets?batch=${encodeURIComponent(batch.value)}`, file.files?.[0]);
     const in_game = inGame.checked;
-    const checked = await run(place, rows, { in_game, dry_run: true });
+    const { results: checked, faulty } = await run(place, rows, { in_game, dry_run: true });
     const due = checked.filter((result) => result.ok?.outcome === "applied").length;
     const grant = () => {
       const note = noteField();
       const progress = box("stack");
       confirm(`Grant ${due} rows`, [note.label, progress], "Grant", async () => {
-        place.replaceChildren(report(rows, await run(progress, rows, { in_game, note: note.input.value }), false, null));
+        const { results } = await run(progress, rows, { in_game, note: note.input.value });
+        place.replaceChildren(report(rows, results, false, null));
       });
     };
-    // A player who cannot take a grant is no fault of the sheet's, and stops no other row.
-    const isFaulty = checked.some((result) => result.reason && result.reason !== "refused");
-    const next = isFaulty ? failure("Mend the refused rows first. Nothing was granted.") : due > 0 && button(`Grant ${due} rows…`, grant);
+    const next = faulty ? failure("Mend the refused rows first. Nothing was granted.") : due > 0 && button(`Grant ${due} rows…`, grant);
     place.replaceChildren(report(rows, checked, true, next));
   };
   return box("stack", box("card", form("stack", fields, "Preview", preview)), place);

@@ -87,7 +87,8 @@ async fn identify<'a>(
     config: &'a GameConfig,
     token: &str,
 ) -> Result<(&'a str, Role), Problem> {
-    let (shown, mut unreadable) = (sha256(token.as_bytes()), None);
+    let shown = sha256(token.as_bytes());
+    let mut unreadable = None;
     let (remote, local): (Vec<_>, Vec<_>) = config
         .keys
         .iter()

@@ -1,66 +1,58 @@
 //! Erasing a player, with the notifications that were kept about them.
 
-use grantonce_core::{PlayerId, Result};
+use std::pin::pin;
+
+use futures_util::TryStreamExt;
+use grantonce_core::{PlayerId, Result, Seq};
 use serde_json::Value;
 
-use crate::{
-    Service,
-    roblox::{ERASURE, Kept},
-};
+use crate::{Service, roblox::ERASURE};
 
-/// Whether a payload of unknown shape holds a player's id anywhere.
-fn mentions(body: &str, digits: &str) -> bool {
-    let json: Value = serde_json::from_str(body).unwrap_or_default();
-    let text = json
-        .get("EventPayload")
-        .map_or_else(|| body.to_owned(), Value::to_string);
-    text.split(|it: char| !it.is_ascii_digit())
-        .any(|number| number == digits)
+/// The notifications go first, since the follower finishes the rest once it has begun.
+pub async fn erase(service: &Service, game: &str, player: PlayerId) -> Result<()> {
+    erase_kept(service, game, player).await?;
+    service.game(game).await?.erase(player).await
 }
 
-impl Service {
-    pub async fn erase(&self, game: &str, player: PlayerId) -> Result<()> {
-        self.game(game).await?.erase(player).await?;
-        self.erase_kept(game, player).await
-    }
-
-    pub(crate) async fn erase_kept(&self, game: &str, player: PlayerId) -> Result<()> {
-        let (studio, digits) = (self.studio_of(game), player.0.unsigned_abs().to_string());
-        let mut plays_elsewhere = false;
-        for (other, _) in self
-            .config
-            .games_of(studio)
-            .filter(|(other, _)| *other != game)
-        {
-            plays_elsewhere |= self
-                .game(other)
-                .await?
-                .record(player)
-                .await?
-                .ledger
-                .length
-                .0
-                > 0;
-        }
-        // One that names no game may be another game's refund. A request to erase stays until it has been met.
-        let erasable = |kept: &Kept| {
-            kept.game
+pub(crate) async fn erase_kept(service: &Service, game: &str, player: PlayerId) -> Result<()> {
+    let inbox = service.inbox(service.studio_of(game)).await;
+    let plays_elsewhere = plays_elsewhere(service, game, player).await?;
+    let theirs = format!("{player}/");
+    for prefix in [theirs.as_str(), "-/", "~/"] {
+        let mut all = pin!(inbox.starting_with(prefix));
+        while let Some(kept) = all.try_next().await? {
+            // One that names no game may be another game's refund.
+            let is_of_game = kept
+                .game
                 .as_ref()
-                .map_or(!plays_elsewhere, |named| named == game)
-                && kept.event_type != ERASURE
-        };
-        let theirs = self
-            .kept_where(studio, &format!("{player}/"), erasable)
-            .await?;
-        for kept in theirs.iter().chain(
-            &self
-                .kept_where(studio, "-/", |kept| {
-                    erasable(kept) && mentions(&kept.body, &digits)
-                })
-                .await?,
-        ) {
-            self.dismiss(studio, kept).await?;
+                .map_or(!plays_elsewhere, |named| named == game);
+            let is_of_player = prefix == theirs || mentions(&kept.body, player);
+            // A request to erase stays until it has been met.
+            if is_of_game && is_of_player && kept.event_type != ERASURE {
+                inbox.dismiss(&kept).await?;
+            }
         }
-        Ok(())
     }
+    Ok(())
+}
+
+async fn plays_elsewhere(service: &Service, game: &str, player: PlayerId) -> Result<bool> {
+    let games = service.config.games_of(service.studio_of(game));
+    for (other, _) in games.filter(|(other, _)| *other != game) {
+        let record = service.game(other).await?.record(player).await?;
+        if record.ledger().length() > Seq(0) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether a payload of unknown shape holds a player's id anywhere.
+fn mentions(body: &str, player: PlayerId) -> bool {
+    let digits = player.0.unsigned_abs().to_string();
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let payload = json.get("EventPayload").map(Value::to_string);
+    let text = payload.as_deref().unwrap_or(body);
+    text.split(|character: char| !character.is_ascii_digit())
+        .any(|number| number == digits)
 }

@@ -1,21 +1,23 @@
-//! The grantonce service: its config, and the one HTTP router that the Lambda function and `grantonce serve` both run.
+//! The grantonce application: its config, its HTTP router, its followers, support and backups. The
+//! Lambda functions and the `grantonce` command only call it.
 
 mod auth;
+pub mod backup;
 pub mod config;
 mod erase;
-pub mod history;
+pub mod follower;
 mod http;
-
 pub mod logs;
-pub mod relay;
 pub mod roblox;
 mod routes;
 mod secrets;
 mod service;
 pub mod sheet;
+pub mod support;
 pub mod view;
+mod walk;
 
-pub use http::RequestId;
+pub use erase::erase;
 pub use routes::{openapi, router};
 pub use secrets::sha256;
 pub use service::Service;

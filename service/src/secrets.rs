@@ -5,19 +5,22 @@ use std::{
     time::{Duration, Instant},
 };
 
-use grantonce_adapters::aws;
-use grantonce_core::{Reason, Result};
+use grantonce_adapters::{
+    aws::{self, SdkConfig},
+    system,
+};
+use grantonce_core::{Deadline, Reason, Result, StoreError, StoreResult};
 use ring::digest;
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::{
-    Service,
-    config::{Config, Secret},
-};
+use crate::config::{Config, Secret};
 
 /// How soon a rotated parameter takes effect.
 const FRESH: Duration = Duration::from_secs(300);
+/// How soon a parameter that could not be read is asked for again.
 const RETRY: Duration = Duration::from_secs(2);
+/// Leaves a request time for its own work.
+const PATIENCE: Duration = Duration::from_millis(1_500);
 
 pub fn sha256(bytes: &[u8]) -> [u8; 32] {
     digest::digest(&digest::SHA256, bytes)
@@ -26,9 +29,9 @@ pub fn sha256(bytes: &[u8]) -> [u8; 32] {
         .expect("SHA-256 has 32 bytes")
 }
 
-pub(crate) struct Parameters {
+pub(crate) struct Secrets {
     client: OnceCell<aws_sdk_ssm::Client>,
-    known: BTreeMap<String, Mutex<Option<Fetched>>>,
+    parameters: BTreeMap<String, Mutex<Option<Fetched>>>,
 }
 
 struct Fetched {
@@ -36,104 +39,84 @@ struct Fetched {
     until: Instant,
 }
 
-impl Parameters {
+impl Secrets {
     pub fn of(config: &Config) -> Self {
-        let paths = config.secrets().filter_map(|secret| {
+        let mut parameters = BTreeMap::new();
+        for secret in config.secrets() {
             if let Secret::Ssm(path) = secret {
-                Some(path.clone())
-            } else {
-                None
+                parameters.insert(path.clone(), Mutex::default());
             }
-        });
+        }
         Self {
             client: OnceCell::new(),
-            known: paths.map(|path| (path, Mutex::default())).collect(),
+            parameters,
         }
     }
-}
 
-fn usable(value: Option<String>, place: String) -> Result<String> {
-    let value = value
-        .map(|value| value.trim().to_owned())
-        .filter(|value| !value.is_empty());
-    value.ok_or_else(|| Reason::Unavailable.because(format!("{place} is not set, or is empty")))
-}
+    /// `aws` is awaited only if a parameter must be fetched.
+    pub async fn get(
+        &self,
+        secret: &Secret,
+        aws: impl Future<Output = &SdkConfig>,
+    ) -> Result<String> {
+        match secret {
+            Secret::Env(name) => usable(
+                std::env::var(name).ok(),
+                &format!("the environment variable {name}"),
+            ),
+            Secret::Ssm(path) => self.parameter(path, aws).await,
+        }
+    }
 
-impl Service {
-    /// The value of a secret that the config names.
-    pub async fn secret(&self, secret: &Secret) -> Result<String> {
-        let path = match secret {
-            Secret::Env(name) => {
-                return usable(
-                    std::env::var(name).ok(),
-                    format!("the environment variable {name}"),
-                );
-            }
-            Secret::Ssm(path) => path,
-        };
-        let mut known = self.parameters.known[path].lock().await;
-        if let Some(fetched) = known
-            .as_ref()
-            .filter(|fetched| fetched.until > Instant::now())
+    async fn parameter(&self, path: &str, aws: impl Future<Output = &SdkConfig>) -> Result<String> {
+        let mut known = self.parameters[path].lock().await;
+        if let Some(fetched) = &*known
+            && fetched.until > Instant::now()
         {
             return fetched.value.clone();
         }
-        let client = self
-            .parameters
-            .client
-            .get_or_init(|| async { aws_sdk_ssm::Client::new(self.aws().await) })
+        let build = || async { aws_sdk_ssm::Client::new(aws.await) };
+        let client = self.client.get_or_init(build).await;
+        let runtime = system();
+        let answer = Deadline::new(&*runtime, PATIENCE)
+            .retry(|| fetch(client, path))
             .await;
         let place = format!("the SSM parameter {path}");
-        let (value, life) = match client
-            .get_parameter()
-            .name(path)
-            .with_decryption(true)
-            .send()
-            .await
-        {
-            Ok(output) => (
-                usable(
-                    output.parameter.and_then(|parameter| parameter.value),
-                    place,
-                ),
-                FRESH,
-            ),
+        let last = known.take().and_then(|fetched| fetched.value.ok());
+        let (value, life) = match (answer, last) {
+            (Ok(Some(value)), _) => (usable(Some(value), &place), FRESH),
             // Deleting a parameter revokes it.
-            Err(error)
-                if error
-                    .as_service_error()
-                    .is_some_and(|error| error.is_parameter_not_found()) =>
-            {
-                (usable(None, place), RETRY)
-            }
+            (Ok(None), _) => (usable(None, &place), RETRY),
             // An outage of SSM must not stop sales, so the last value stands.
-            Err(error) => match known.take().and_then(|fetched| fetched.value.ok()) {
-                Some(last) => (Ok(last), FRESH / 10),
-                None => (
-                    Err(Reason::Unavailable
-                        .because(format!("{place} cannot be read: {}", aws::describe(&error)))),
-                    RETRY,
-                ),
-            },
+            (Err(_), Some(last)) => (Ok(last), FRESH / 10),
+            (Err(error), None) => {
+                let why = format!("{place} cannot be read: {error}");
+                (Err(Reason::Unavailable.because(why)), RETRY)
+            }
         };
-        known
-            .insert(Fetched {
-                value,
-                until: Instant::now() + life,
-            })
-            .value
-            .clone()
+        let until = Instant::now() + life;
+        known.insert(Fetched { value, until }).value.clone()
     }
+}
 
-    /// A missing variable is a mistake in the deployment, so it is found before the first request.
-    pub async fn check_environment(&self) -> Result<()> {
-        for secret in self
-            .config
-            .secrets()
-            .filter(|secret| matches!(secret, Secret::Env(_)))
-        {
-            self.secret(secret).await?;
+async fn fetch(client: &aws_sdk_ssm::Client, path: &str) -> StoreResult<Option<String>> {
+    let request = client.get_parameter().name(path).with_decryption(true);
+    match request
+        .send()
+        .await
+        .map_err(|error| error.into_service_error())
+    {
+        Ok(output) => Ok(output.parameter.and_then(|parameter| parameter.value)),
+        Err(error) if error.is_parameter_not_found() => Ok(None),
+        Err(error) => Err(StoreError(aws::describe(&error))),
+    }
+}
+
+fn usable(value: Option<String>, place: &str) -> Result<String> {
+    match value.as_deref().map(str::trim) {
+        None | Some("") => {
+            Err(Reason::Unavailable.because(format!("{place} is not set, or is empty")))
         }
-        Ok(())
+        Some(value) => Ok(value.to_owned()),
     }
 }

@@ -10,17 +10,18 @@ use grantonce_adapters::{
     aws::{self, SdkConfig},
     system,
 };
-use grantonce_core::{Encoding, Game, Reason, Result, Snapshots, Store};
+use grantonce_core::{Encoding, Game, PATIENCE, Reason, Result, Snapshots, Store};
 use tokio::sync::OnceCell;
 
 use crate::{
-    config::{Config, GameConfig, SnapshotStore, Storage, Studio},
-    secrets::Parameters,
+    config::{Config, GameConfig, Secret, SnapshotStore, Storage, Studio},
+    roblox::Inbox,
+    secrets::Secrets,
 };
 
 pub struct Service {
     pub config: Config,
-    pub(crate) parameters: Parameters,
+    secrets: Secrets,
     myself: Weak<Self>,
     aws: OnceCell<SdkConfig>,
     stores: BTreeMap<String, OnceCell<Arc<dyn Store>>>,
@@ -34,21 +35,30 @@ fn cells<'a, T>(names: impl Iterator<Item = &'a String>) -> BTreeMap<String, Onc
 
 impl Service {
     pub fn new(config: Config) -> Arc<Self> {
-        let (stores, snapshots, games) = (
-            cells(config.studios.keys()),
-            cells(config.studios.keys()),
-            cells(config.games.keys()),
-        );
-        let (parameters, aws) = (Parameters::of(&config), OnceCell::new());
         Arc::new_cyclic(|myself| Self {
             myself: myself.clone(),
-            parameters,
-            aws,
-            stores,
-            snapshots,
-            games,
+            secrets: Secrets::of(&config),
+            aws: OnceCell::new(),
+            stores: cells(config.studios.keys()),
+            snapshots: cells(config.studios.keys()),
+            games: cells(config.games.keys()),
             config,
         })
+    }
+
+    /// The value of a secret that the config names.
+    pub async fn secret(&self, secret: &Secret) -> Result<String> {
+        self.secrets.get(secret, self.aws()).await
+    }
+
+    /// A missing variable is a mistake in the deployment, so it is found before the first request.
+    pub async fn check_environment(&self) -> Result<()> {
+        for secret in self.config.secrets() {
+            if let Secret::Env(_) = secret {
+                self.secret(secret).await?;
+            }
+        }
+        Ok(())
     }
 
     pub async fn aws(&self) -> &SdkConfig {
@@ -65,6 +75,26 @@ impl Service {
             .await
     }
 
+    /// A game whose storage outlasts this process.
+    pub async fn lasting_game(&self, name: &str) -> Result<&Game> {
+        let game = self.game(name).await?;
+        if self.config.studios[self.studio_of(name)].storage == Storage::Memory {
+            let why = format!("{name} is stored in `memory:`, which no command can reach");
+            return Err(Reason::Invalid.because(why));
+        }
+        Ok(game)
+    }
+
+    /// The notifications of a studio in the config.
+    pub async fn inbox<'a>(&'a self, studio: &'a str) -> Inbox<'a> {
+        Inbox::new(self, studio, self.storage(studio).await)
+    }
+
+    /// The store of a studio in the config, with its calls timed and retried.
+    pub async fn storage(&self, studio: &str) -> grantonce_core::Storage {
+        grantonce_core::Storage::new(self.store(studio).await.clone(), system(), PATIENCE)
+    }
+
     /// The studio of a game in the config.
     pub fn studio_of(&self, game: &str) -> &str {
         self.config.games[game].get_ref().studio.get_ref()
@@ -78,8 +108,7 @@ impl Service {
             .collect()
     }
 
-    /// The store of a studio in the config.
-    pub async fn store(&self, name: &str) -> &Arc<dyn Store> {
+    async fn store(&self, name: &str) -> &Arc<dyn Store> {
         let studio = &self.config.studios[name];
         let open = || async {
             match &studio.storage {

@@ -1,6 +1,6 @@
 //! An entry as callers see it, in answers, events and the commands' JSON.
 
-use grantonce_core::{Change, Details, Effect, Entry, Granted, Id, Outcome, ProductId, Seq, Terms};
+use grantonce_core::{Change, Details, Effect, Entry, Granted, Id, Kind, Outcome, ProductId, Seq};
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -94,27 +94,29 @@ impl From<Entry> for EntryView {
             product: entry.product().cloned(),
             grants: entry.grants().cloned(),
             args: entry.args().cloned(),
-            refunds: if let Terms::Refund(name) = &entry.terms {
-                Some(name.to_string())
-            } else {
-                None
+            receipt: entry.receipt().cloned(),
+            refunds: match &entry.kind {
+                Kind::EarlyRefund(name) => Some(name.to_string()),
+                Kind::Refund(target) => Some(target.name.to_string()),
+                _ => None,
             },
-            effects: if let Terms::Effects(effects) = entry.terms {
-                Some(effects)
-            } else {
-                None
+            target: match &entry.kind {
+                Kind::Refund(target) | Kind::Redelivery(target) => Some(TargetView {
+                    seq: target.seq.0,
+                    name: target.name.to_string(),
+                    grants: target.product.clone(),
+                    args: target.args.clone(),
+                }),
+                _ => None,
+            },
+            effects: match entry.kind {
+                Kind::Effects(effects) => Some(effects),
+                _ => None,
             },
             did: entry.did,
             in_game: entry.in_game,
             key: entry.key,
             note: entry.note,
-            receipt: entry.receipt,
-            target: entry.target.map(|it| TargetView {
-                seq: it.seq.0,
-                name: it.name.to_string(),
-                grants: it.product,
-                args: it.args,
-            }),
         }
     }
 }

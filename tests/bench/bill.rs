@@ -51,7 +51,7 @@ pub fn run() {
     let measure = |requests: f64, at_once: bool, work: &mut dyn FnMut()| {
         aws.take_calls();
         (0..20).for_each(|_| work());
-        let calls = aws.take_calls();
+        let calls = aws.take_player_calls();
         let units = |reads: bool| {
             calls
                 .iter()

@@ -36,7 +36,7 @@ page.on("request", (request) => request.url().startsWith(url) || troubles.push(`
 
 // Set before the page loads: a route that is added later can miss the next request.
 let losesReplies = false;
-await page.route("**/ops", (route) => (losesReplies ? route.fetch().then(() => route.abort()) : route.continue()));
+await page.route("**/grants", (route) => (losesReplies ? route.fetch().then(() => route.abort()) : route.continue()));
 
 const sees = (text) => page.getByText(text).first().waitFor();
 const row = (text) => page.getByRole("row").filter({ hasText: text }).first();

@@ -20,11 +20,7 @@ fn parse_text(text: &str) {
         assert_eq!(id.to_string().parse(), Ok(id));
     }
     assert!(!signature::parse(text, 1_000).is_ok_and(|signed| signed.verifies("secret", b"body")));
-    drop((
-        text.parse::<Revision>(),
-        text.parse::<Notice>(),
-        cell::heading(text),
-    ));
+    drop((text.parse::<Revision>(), cell::heading(text)));
     for separator in *b",;" {
         drop((
             cell::player(text, separator),
@@ -81,6 +77,9 @@ async fn use_json(bytes: &[u8]) {
         game.edit(PLAYER, Op::effects([Effect::add("coins", 1)]))
             .await,
     );
+    let notice = String::from_utf8_lossy(bytes).into_owned();
+    let followed = game.follower(Vec::new(), |_| ()).follow(&[notice]).await;
+    followed.expect("whatever a notice says, it is followed or parked");
     if let Ok(effects) = from_slice::<Vec<Effect>>(bytes) {
         drop((
             game.edit(PLAYER, Op::effects(effects).once("a")).await,
@@ -105,7 +104,7 @@ async fn use_json(bytes: &[u8]) {
                     ..position
                 },
                 json!({}),
-                true,
+                AfterSave::LetGo,
             )
             .await,
         );

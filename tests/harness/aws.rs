@@ -38,6 +38,11 @@ pub struct Behaviour {
     pub hang: bool,
     /// Calls of this operation land, and never answer.
     pub hang_after: Option<&'static str>,
+    /// `PutItem` is throttled for this partition key.
+    pub refuse_puts_of: Option<&'static str>,
+    /// The first of each so many calls, to any service, gets a 500.
+    pub fail_every: Option<usize>,
+    answered: usize,
     pub parameters: BTreeMap<String, String>,
     /// The share of `PutEvents` entries that fail inside a 200.
     pub event_failure_rate: f64,
@@ -67,6 +72,18 @@ fn error(status: u16, kind: &str) -> Answer {
 impl Behaviour {
     fn is_struck(&mut self) -> bool {
         self.roll() < self.fault_rate
+    }
+
+    fn refuses(&mut self, request: &Value) -> Option<Answer> {
+        if self
+            .refuse_puts_of
+            .is_some_and(|key| request["Item"]["pk"]["S"] == key)
+        {
+            return Some(error(400, "ProvisionedThroughputExceededException"));
+        }
+        let is_due = self.answered.is_multiple_of(self.fail_every?);
+        self.answered += 1;
+        is_due.then(|| error(500, "InternalServerError"))
     }
 
     fn roll(&mut self) -> f64 {
@@ -105,6 +122,13 @@ impl Aws {
 
     pub fn take_calls(&self) -> Vec<Call> {
         std::mem::take(&mut self.behaviour().calls)
+    }
+
+    /// The calls about players' records and archives, without those of `serve`'s follower.
+    pub fn take_player_calls(&self) -> Vec<Call> {
+        let mut calls = self.take_calls();
+        calls.retain(|call| call.request.to_string().contains("obby/"));
+        calls
     }
 
     fn forward(&self, target: &str, body: &Value) -> crate::Reply {
@@ -170,7 +194,10 @@ impl Aws {
         if hang {
             std::future::pending::<()>().await;
         }
-        if !target.contains("Table") && !target.contains("TimeToLive") {
+        if !target.contains("Streams")
+            && !target.contains("Table")
+            && !target.contains("TimeToLive")
+        {
             request["ReturnConsumedCapacity"] = json!("TOTAL");
         }
         // Under load DynamoDB answers 200 and hands part of a batch back.
@@ -303,6 +330,9 @@ async fn answer(State(aws): State<Aws>, headers: HeaderMap, body: Bytes) -> Answ
         header("x-amz-target"),
         serde_json::from_slice(&body).unwrap_or(Value::Null),
     );
+    if let Some(refusal) = aws.behaviour().refuses(&request) {
+        return refusal;
+    }
     let operation = target
         .rsplit('.')
         .next()

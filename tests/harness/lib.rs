@@ -5,6 +5,8 @@ mod api;
 mod aws;
 mod lambda;
 mod redis;
+mod roblox;
+pub mod sample;
 mod site;
 mod tls;
 
@@ -18,6 +20,7 @@ pub use api::{Api, Reply};
 pub use aws::{Aws, Call};
 pub use lambda::{Lambda, http_event};
 pub use redis::Redis;
+pub use roblox::*;
 pub use serde_json::{Value, json};
 pub use site::{CONFIG, Process, Ran, Server, Site, binary, root};
 pub use tls::Certificate;

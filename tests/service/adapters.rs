@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use aws_sdk_dynamodb::config::{BehaviorVersion, Credentials, Region, SharedCredentialsProvider};
 use grantonce_adapters::{
-    DynamoStore, MemorySnapshots, MemoryStore, RedisSnapshots, SqliteStore, aws::SdkConfig,
+    DynamoStore, MemorySnapshots, MemoryStore, RedisSnapshots, SqliteStore, Table, aws::SdkConfig,
     conformance,
 };
 use grantonce_tests::*;
@@ -35,7 +35,7 @@ fn dynamodb_conforms() {
     block_on(async {
         assert_eq!(
             [store.create_table().await, store.create_table().await],
-            [Ok(true), Ok(false)]
+            [Ok(Table::Created), Ok(Table::WasThere)]
         );
         conformance::store(Arc::new(store)).await;
     });

@@ -211,7 +211,7 @@ fn a_body_is_limited_before_and_after_gunzip_under_a_cap_on_memory() {
             )
             .brief()
     };
-    let bomb = gzip(&vec![b' '; 1 << 20]).repeat(150);
+    let bomb = gzip(&vec![b' '; 100 << 20]);
     assert_eq!(
         [
             post("identity", padded(1_049_000).as_bytes()),

@@ -166,7 +166,11 @@ fn a_key_can_be_a_hash_or_an_ssm_parameter() {
     eventually(|| (server.get("/players/7").status == 200).then_some(()));
     aws.take_calls();
     assert_eq!(server.send("wrong", "GET", "/players/7", b"").status, 401);
-    assert_eq!(aws.take_calls().len(), 0, "a parameter is cached");
+    let is_cached = aws
+        .take_calls()
+        .iter()
+        .all(|call| call.action != "ssm:GetParameter");
+    assert!(is_cached);
 }
 
 #[test]
@@ -174,11 +178,16 @@ fn a_table_may_be_in_another_region_and_account() {
     let aws = Aws::start();
     let elsewhere = "region = \"eu-west-1\"\nrole = \"arn:aws:iam::000000000000:role/grantonce\"\nwebhook_secrets";
     let site = Site::on_dynamodb(&CONFIG.replace("webhook_secrets", elsewhere), &aws);
-    assert_eq!(site.serve().buy(7, "a"), "200 applied");
+    site.run(&["grant", "7", "12345", "--once", "a"]).ok();
     let calls = aws.take_calls();
     assert_eq!(
         calls.iter().map(|call| &call.action).collect::<Vec<_>>(),
-        ["sts:AssumeRole", "dynamodb:GetItem", "dynamodb:PutItem"]
+        [
+            "sts:AssumeRole",
+            "dynamodb:GetItem",
+            "dynamodb:GetItem",
+            "dynamodb:PutItem"
+        ]
     );
     assert!(
         calls[2].signature.contains("Credential=assumed/")

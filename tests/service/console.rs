@@ -5,7 +5,7 @@ use grantonce_tests::*;
 fn support_can_do_its_work_in_a_browser() {
     let site = Site::new(CONFIG);
     let server = site.serve();
-    crate::webhooks::notify(
+    notify(
         &server,
         "n",
         "TransactionRefunded",

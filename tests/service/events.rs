@@ -1,8 +1,8 @@
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
 };
 
@@ -14,6 +14,9 @@ use ring::hmac;
 #[derive(Default)]
 struct Receiver {
     down: AtomicBool,
+    /// It fails one post in ten.
+    is_flaky: AtomicBool,
+    posts: AtomicUsize,
     taken: Mutex<Vec<(Uri, HeaderMap, String)>>,
 }
 
@@ -21,7 +24,8 @@ fn receiver() -> (Arc<Receiver>, String) {
     let receiver = Arc::new(Receiver::default());
     let shared = receiver.clone();
     let take = async move |uri: Uri, headers: HeaderMap, body: String| {
-        if shared.down.load(SeqCst) {
+        let is_tenth = shared.posts.fetch_add(1, SeqCst) % 10 == 9;
+        if shared.down.load(SeqCst) || (is_tenth && shared.is_flaky.load(SeqCst)) {
             return StatusCode::BAD_GATEWAY;
         }
         shared.taken.lock().unwrap().push((uri, headers, body));
@@ -42,9 +46,10 @@ fn site_with(sinks: &str) -> Site {
     site
 }
 
-fn outbox(site: &Site) -> u64 {
+/// Notices and parked work.
+fn waiting(site: &Site) -> u64 {
     site.sqlite()
-        .query_row("SELECT count(*) FROM outbox", [], |row| row.get(0))
+        .query_row("SELECT (SELECT count(*) FROM outbox) + (SELECT count(*) FROM shelves WHERE shelf = 'parked:obby')", [], |row| row.get(0))
         .unwrap()
 }
 
@@ -64,7 +69,7 @@ fn row_24_killing_serve_between_a_write_and_its_event_loses_no_event() {
 
     receiver.down.store(false, SeqCst);
     let _server = site.serve();
-    eventually(|| (outbox(&site) == 0).then_some(()));
+    eventually(|| (waiting(&site) == 0).then_some(()));
     let mut purchases = Vec::new();
     for (_, headers, body) in receiver.taken.lock().unwrap().iter() {
         let (header, event) = (
@@ -124,53 +129,61 @@ fn a_dead_sink_holds_up_no_other_and_a_support_grant_wakes_the_game() {
         (uri.path(), headers["x-api-key"].to_str().unwrap()),
         ("/cloud/v2/universes/111:publishMessage", "old_hook-secret")
     );
-    assert_eq!(
-        (body.as_str(), outbox(&site)),
-        (r#"{"message":"7","topic":"grantonce-obby"}"#, 2)
-    );
+    assert_eq!(body, r#"{"message":"7","topic":"grantonce-obby"}"#);
+    let audit = eventually(|| Some(site.run(&["audit"])).filter(|audit| !audit.success));
+    assert!(audit.stdout.contains("work waits in the lane `webhook`"));
 }
 
 #[test]
 fn the_relay_emits_every_entry_under_one_id_through_archiving_partial_failures_and_redelivery() {
     let aws = Aws::start();
+    let dead = "webhook = { url = \"http://127.0.0.1:9\", secret = \"env:LIVE\" }";
     let site = Site::on_dynamodb(
-        &format!("{CONFIG}[games.obby.events]\neventbridge = \"default\""),
+        &format!("{CONFIG}[games.obby.events]\neventbridge = \"default\"\n{dead}"),
         &aws,
     );
-    let server = site.serve();
-    (0..45).for_each(|id| drop(server.buy(id % 3, id)));
-    assert_eq!(
-        [
-            server.buy(0, 0),
-            server.refund(0, "receipt:early"),
-            server.buy(0, "early")
-        ],
-        ["200 replayed", "200 applied", "200 applied"]
+    let api = site.lambda("grantonce-webhook");
+    let call = |method, path: &str, body: Value| {
+        let event = http_event("owner", method, &format!("/v1/games/obby{path}"), &body);
+        api.request(&event).ok()
+    };
+    for id in (0..45).chain([0]) {
+        call("POST", "/receipts", receipt(id % 3, id));
+    }
+    call(
+        "POST",
+        "/players/0/refunds",
+        json!({"once": "receipt:early"}),
     );
-    server
-        .post(
-            "live",
-            "/sessions/open",
-            &json!({"players": [{"player": 1, "holder": "no news"}]}),
-        )
-        .ok();
-    server.send("owner", "DELETE", "/players/2", b"").ok();
+    call("POST", "/receipts", receipt(0, "early"));
+    call(
+        "POST",
+        "/sessions/open",
+        json!({"players": [{"player": 1, "holder": "no news"}]}),
+    );
+    call("DELETE", "/players/2", Value::Null);
 
     let (relay, records) = (site.lambda("grantonce-relay"), aws.stream());
     aws.behaviour().event_failure_rate = 0.2;
-    let mut failures = 0;
-    for mut batch in records.chunks(40) {
-        // As Lambda does: resume from the record that was reported.
-        while let Some(failed) =
-            relay.invoke(&json!({"Records": batch}))["batchItemFailures"].get(0)
-        {
-            batch = &batch[batch
-                .iter()
-                .position(|record| record["dynamodb"]["SequenceNumber"] == failed["itemIdentifier"])
-                .unwrap()..];
-            failures += 1;
-        }
+    for batch in records.chunks(40) {
+        let answer = relay.invoke(&json!({"Records": batch}));
+        assert_eq!(
+            answer,
+            json!({"batchItemFailures": []}),
+            "no sink holds back the shard"
+        );
     }
+    assert!(aws.behaviour().events.len() < 33);
+    aws.behaviour().event_failure_rate = 0.0;
+    assert_eq!(
+        relay.invoke(&json!({"detail-type": "Scheduled Event"})),
+        false
+    );
+    assert_eq!(
+        aws.behaviour().events.len(),
+        33,
+        "a dead sink makes no other see a repeat"
+    );
     let emitted = || {
         let events = std::mem::take(&mut aws.behaviour().events);
         let details = events
@@ -181,17 +194,60 @@ fn the_relay_emits_every_entry_under_one_id_through_archiving_partial_failures_a
             .collect::<BTreeMap<_, _>>()
     };
     let first = emitted();
-    let (mut sent, mut stored): (Vec<_>, Vec<_>) = (
-        first.values().cloned().collect(),
-        (0..3)
-            .flat_map(|player| server.entries(player))
-            .map(|entry| entry.to_string())
-            .collect(),
-    );
-    sent.sort();
-    stored.sort();
-    assert_eq!((sent.len(), failures > 2, sent), (33, true, stored));
-    aws.behaviour().event_failure_rate = 0.0;
+    let entries = |player| {
+        call("GET", &format!("/players/{player}/entries"), Value::Null)["entries"]
+            .as_array()
+            .unwrap()
+            .clone()
+    };
+    let stored: BTreeSet<_> = (0..3)
+        .flat_map(entries)
+        .map(|entry| entry.to_string())
+        .collect();
+    assert_eq!(BTreeSet::from_iter(first.values().cloned()), stored);
     relay.invoke(&json!({"Records": records}));
     assert_eq!(emitted(), first, "a redelivered batch has the same ids");
+}
+
+#[test]
+fn two_servers_send_a_flaky_sink_every_event_on_each_store_and_one_goes_on_alone() {
+    for aws in [None, Some(Aws::start())] {
+        let (receiver, url) = receiver();
+        receiver.is_flaky.store(true, SeqCst);
+        let config = format!(
+            "{CONFIG}[games.obby.events]\nwebhook = {{ url = \"{url}\", secret = \"env:SIGNING\" }}"
+        );
+        let mut site = aws.map_or_else(
+            || Site::new(&config),
+            |aws| Site::on_dynamodb(&config, &aws),
+        );
+        site.env.push(("SIGNING", "whsec_AAAA".into()));
+        let has_heard = |count| {
+            let taken = receiver.taken.lock().unwrap();
+            let ids = taken
+                .iter()
+                .map(|(_, headers, _)| headers["webhook-id"].as_bytes());
+            (BTreeSet::from_iter(ids).len() == count).then_some(())
+        };
+        let first = site.serve();
+        first.buy(0, "first");
+        eventually(|| has_heard(1));
+        let second = site.serve();
+        in_parallel(4, |thread| {
+            for player in 0..50 {
+                assert_eq!(
+                    [&first, &second][thread % 2].buy(player, thread),
+                    "200 applied"
+                );
+            }
+        });
+        eventually(|| has_heard(201));
+        assert!(
+            receiver.taken.lock().unwrap().len() < 250,
+            "the two share the work"
+        );
+        drop(first);
+        second.buy(0, "last");
+        eventually(|| has_heard(202));
+    }
 }

@@ -226,17 +226,13 @@ fn iam_allows_exactly_the_calls_that_each_function_makes_and_alarms_watch_the_me
         call("GET", path, Value::Null).ok();
     }
     call("DELETE", "/players/7", Value::Null).ok();
-    let body = crate::webhooks::notification(
+    let body = notification(
         "n",
         "RightToErasureRequest",
         json!({"UserId": 9, "GameIds": [222]}),
     );
     let mut webhook = http_event("", "POST", "/v1/studios/acme/webhooks/roblox", &body);
-    webhook["headers"]["roblox-signature"] = json!(crate::webhooks::sign(
-        "new_hook-secret",
-        0,
-        &body.to_string()
-    ));
+    webhook["headers"]["roblox-signature"] = json!(sign("new_hook-secret", 0, &body.to_string()));
     // With the record unreadable the erasure is kept, which leaves the relay's chores something to do.
     let key = json!({"pk": {"S": "obby/9"}, "sk": {"S": "record"}});
     aws.dynamodb("PutItem", json!({"TableName": "purchases", "Item": key}));
@@ -258,10 +254,11 @@ fn iam_allows_exactly_the_calls_that_each_function_makes_and_alarms_watch_the_me
 
     let relay = site.lambda("grantonce-relay");
     relay.invoke(&json!({"Records": aws.stream()}));
-    assert_eq!(
-        relay.invoke(&json!({"detail-type": "Scheduled Event"})),
-        true
-    );
+    eventually(|| {
+        relay.invoke(&json!({"detail-type": "Scheduled Event"}));
+        let record = aws.dynamodb("GetItem", json!({"TableName": "purchases", "Key": key}));
+        record["Item"]["ttl"].is_object().then_some(())
+    });
     // Lambda itself makes these with the relay's role, to log, to read the stream and to report a batch given up.
     let lambdas = |action: &String| {
         action.starts_with("logs:")

@@ -2,17 +2,18 @@
 //! in `docs/guarantees.md`.
 
 mod adapters;
+mod backup;
 mod bad_input;
 mod commands;
 mod config;
 mod console;
 mod events;
 mod faults;
+mod follower;
 mod lambda;
 mod manual;
 mod rows;
 mod serve;
 mod sessions;
 mod sheets;
-mod transfer;
 mod webhooks;

@@ -14,7 +14,7 @@ fn on_dynamodb() -> (Server, Aws, Site) {
 }
 
 fn actions(aws: &Aws) -> Vec<(String, f64)> {
-    aws.take_calls()
+    aws.take_player_calls()
         .into_iter()
         .map(|call| (call.action.replace("dynamodb:", ""), call.units))
         .collect()

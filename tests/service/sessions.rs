@@ -177,7 +177,7 @@ fn on_lambda_one_request_beats_for_all_players_with_no_durable_call() {
             .map(|(player, held)| working(player, held, 1, 5))
             .collect(),
     );
-    assert_eq!(aws.take_calls().len(), 0);
+    assert_eq!(aws.take_player_calls().len(), 0);
 }
 
 #[test]

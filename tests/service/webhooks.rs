@@ -6,39 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use grantonce_service::{Service, config::Config, roblox::signature};
 use grantonce_tests::*;
 use proptest::{prelude::*, test_runner::RngSeed};
-use ring::hmac;
 
 use crate::rows::with_second_game;
-
-pub fn sign(secret: &str, age: i64, body: &str) -> String {
-    let time = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64 - age;
-    let tag = hmac::sign(
-        &hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()),
-        format!("{time}.{body}").as_bytes(),
-    );
-    format!("t={time},v1={}", BASE64_STANDARD.encode(tag))
-}
-
-pub fn notification(id: &str, kind: &str, payload: Value) -> Value {
-    json!({"NotificationId": id, "EventType": kind, "EventTime": "2027-01-01T00:00:00.1234567Z", "EventPayload": payload})
-}
-
-fn post(server: &Api, signature: &str, body: &str) -> Reply {
-    server.raw(
-        "POST",
-        "/v1/studios/acme/webhooks/roblox",
-        &[("roblox-signature", signature)],
-        body.as_bytes(),
-    )
-}
-
-/// Returns why it was kept.
-pub fn notify(server: &Api, id: &str, kind: &str, payload: Value) -> Option<String> {
-    let body = format!("{:#}", notification(id, kind, payload));
-    post(server, &sign("new_hook-secret", 0, &body), &body).ok()["kept"]
-        .as_str()
-        .map(str::to_owned)
-}
 
 fn refund(server: &Api, id: &str, purchase: &str, product: i64) -> Option<String> {
     notify(
@@ -84,11 +53,14 @@ fn a_forged_stale_or_unsigned_webhook_changes_nothing() {
     .iter()
     .chain(&stale)
     {
-        assert_eq!(post(&server, signature, &body).brief(), "401 unauthorized");
+        assert_eq!(
+            post_webhook(&server, signature, &body).brief(),
+            "401 unauthorized"
+        );
     }
     assert_eq!((server.coins(7), kept(&server).len()), (100, 0));
     assert_eq!(
-        (post(&server, &good, &body).status, server.coins(7)),
+        (post_webhook(&server, &good, &body).status, server.coins(7)),
         (200, 0),
         "either secret signs"
     );
@@ -249,9 +221,8 @@ fn an_early_refund_whose_game_is_not_clear_is_tried_again_until_its_receipt_come
             .contains("its game is not clear")
     );
     server.buy(7, "a");
-    block_on(Service::new(Config::load(&site.path("grantonce.toml")).unwrap()).retry_kept("acme"))
-        .unwrap();
-    assert_eq!((server.coins(7), kept(&server).len()), (0, 0));
+    eventually(|| kept(&server).is_empty().then_some(()));
+    assert_eq!(server.coins(7), 0);
 }
 
 #[test]
@@ -283,7 +254,7 @@ fn what_cannot_be_acted_on_is_kept_and_can_be_run_again_under_a_new_config() {
             .contains("not known")
     );
     assert_eq!(
-        post(&server, &sign("new_hook-secret", 0, "not json"), "not json").status,
+        post_webhook(&server, &sign("new_hook-secret", 0, "not json"), "not json").status,
         200
     );
     assert!(
@@ -351,7 +322,7 @@ fn a_notification_that_cannot_be_stored_is_left_for_roblox_to_repeat() {
     let site = Site::on_dynamodb(CONFIG, &aws);
     aws.behaviour().hang = true;
     assert_eq!(
-        post(&site.serve(), &sign("new_hook-secret", 0, "{}"), "{}").status,
+        post_webhook(&site.serve(), &sign("new_hook-secret", 0, "{}"), "{}").status,
         503
     );
 }
@@ -468,9 +439,12 @@ fn erase_under_load(site: &Site) -> (String, Vec<String>) {
 
 /// Each item is the text of one stored row, its key first.
 fn assert_only_the_tombstone_is_left(items: &[String], ledger: &str, names: &[String]) {
+    // What was bought since the erasure has a record, an archive and parked events.
+    let places = [format!("obby/{ERASED}"), format!("webhook/{ERASED}/")];
+    let is_theirs = |item: &str| places.iter().any(|place| item.contains(place));
     for item in items
         .iter()
-        .filter(|item| !item.contains(&format!("obby/{ERASED}")) || item.contains("gifts:"))
+        .filter(|item| !is_theirs(item) || item.contains("gifts:"))
     {
         assert!(!item.contains(&ERASED.to_string()), "{item}");
     }
@@ -548,6 +522,7 @@ fn after_an_erasure_that_races_with_purchases_dynamodb_holds_only_the_tombstone(
     {
         let mut erasure: Value = serde_json::from_str(&plain(&item)).unwrap();
         erasure["value"]["at"] = json!(0);
+        erasure["value"]["due"] = json!(0);
         item["b"]["B"] = json!(BASE64_STANDARD.encode(erasure.to_string()));
         aws.dynamodb("PutItem", json!({"TableName": "purchases", "Item": item}));
     }

@@ -8,6 +8,7 @@
 //! # }
 //! ```
 
+mod outbox;
 mod snapshots;
 mod store;
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use grantonce_core::{Archived, Id, Revision, Seq, Store, Stored, Write, Written, limits};
 
-use super::fresh_key;
+use super::{fresh_key, outbox};
 
 /// Runs every check of the [`Store`] port. Use a multi-threaded runtime, so that the race is real.
 pub async fn store(store: Arc<dyn Store>) {
@@ -14,10 +14,11 @@ pub async fn store(store: Arc<dyn Store>) {
     archived_entries_are_found_by_name_and_paged_by_seq(&*store).await;
     a_sweep_deletes_one_ledger_only(&*store).await;
     a_shelf_is_a_sorted_map(&*store).await;
-    a_notice_is_kept_only_with_its_write(&*store).await;
+    only_a_record_whose_last_write_has_expired_may_go(&*store).await;
+    outbox::check(&store).await;
 }
 
-fn write(expected: Option<Revision>, bytes: &[u8]) -> Write {
+pub(super) fn write(expected: Option<Revision>, bytes: &[u8]) -> Write {
     let revision = Revision {
         count: expected.map_or(1, |it| it.count + 1),
         nonce: Id(crate::system().random()),
@@ -256,33 +257,52 @@ async fn a_shelf_is_a_sorted_map(store: &dyn Store) {
     assert_eq!(store.browse(&shelf, "e", 1).await, items(&[]));
 }
 
-async fn a_notice_is_kept_only_with_its_write(store: &dyn Store) {
-    let (key, other) = (fresh_key(), fresh_key());
-    let announcing = |notice: &str| Write {
-        notice: Some(notice.into()),
-        ..write(None, b"record")
+/// A store may delete what has expired whenever it likes, so this checks what it must not delete.
+async fn only_a_record_whose_last_write_has_expired_may_go(store: &dyn Store) {
+    let now = crate::system().now();
+    let expiring = |expires, expected| Write {
+        expires,
+        ..write(expected, b"record")
     };
-    assert_eq!(
-        store.write(&other, &announcing("other")).await,
-        Written::Stored
-    );
-    assert_eq!(store.write(&key, &announcing("won")).await, Written::Stored);
-    assert_eq!(
-        store.write(&key, &announcing("lost")).await,
-        Written::Conflict
-    );
-    let Some(outbox) = store.outbox() else { return };
-    let pending = outbox.pending(&key, 0, 10).await.unwrap();
-    assert_eq!(
-        pending.iter().map(|(_, notice)| notice).collect::<Vec<_>>(),
-        ["won"]
-    );
-    assert_eq!(outbox.pending(&key, pending[0].0, 10).await, Ok(Vec::new()));
-    outbox.clear(&key, pending[0].0).await.unwrap();
-    assert_eq!(outbox.pending(&key, 0, 10).await, Ok(Vec::new()));
-    assert_eq!(
-        outbox.pending(&other, 0, 10).await.unwrap().len(),
-        1,
-        "another prefix was cleared"
-    );
+    let game = fresh_key();
+    let cases = [
+        ("renewed", Some(now + 60_000), None),
+        ("later", None, Some(now + 86_400_000)),
+        ("expired", None, Some(now - 86_400_000)),
+    ];
+    let mut last_writes = Vec::new();
+    for (name, first, last) in cases {
+        let key = format!("{game}{name}");
+        let first = expiring(first, None);
+        let last = expiring(last, Some(first.record.revision));
+        assert_eq!(store.write(&key, &first).await, Written::Stored);
+        assert_eq!(store.write(&key, &last).await, Written::Stored);
+        last_writes.push((key, last));
+    }
+    // A write with no expiry must also lift one that has passed and not been acted on.
+    let revived = format!("{game}revived");
+    let lapsed = expiring(Some(now - 86_400_000), None);
+    assert_eq!(store.write(&revived, &lapsed).await, Written::Stored);
+    let mut revival = expiring(None, Some(lapsed.record.revision));
+    if store.write(&revived, &revival).await == Written::Conflict {
+        revival.expected = None;
+        assert_eq!(store.write(&revived, &revival).await, Written::Stored);
+    }
+    last_writes.push((revived, revival));
+
+    store.sweep(&game, Id(1)).await.unwrap();
+    for (key, last) in last_writes {
+        let found = store.read(&key).await.unwrap();
+        let has_expired = last.expires.is_some_and(|expires| expires < now);
+        if found.is_none() && has_expired {
+            let anew = store.write(&key, &write(None, b"anew")).await;
+            assert_eq!(
+                anew,
+                Written::Stored,
+                "{key} reads as gone, and cannot be made again"
+            );
+        } else {
+            assert_eq!(found, Some(last.record), "{key}");
+        }
+    }
 }

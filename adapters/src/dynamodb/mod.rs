@@ -7,165 +7,137 @@
 //! | the same | `seq#`last`#`first | those entries in `entries`: one item for several saves write units |
 //! | `shelf#`shelf | `item#`id | the item in `b` |
 
-mod direct;
+mod client;
+mod item;
+mod stream;
 mod table;
 
-use std::{collections::HashMap, error::Error, sync::LazyLock, time::Duration};
+use std::{collections::BTreeMap, error::Error, time::Duration};
 
 use async_trait::async_trait;
-use aws_sdk_dynamodb::{
-    Client,
-    operation::query::{QueryOutput, builders::QueryFluentBuilder},
-    types::AttributeValue as Attribute,
-};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::try_join_all;
 use grantonce_core::{
-    Archived, Id, Listing, Revision, Seq, Store, StoreError, StoreResult, Stored, Write, Written,
+    Archived, Id, Listing, Seq, Store, StoreError, StoreResult, Stored, Write, Written,
 };
-
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::direct::{Direct, cause};
+use self::{
+    client::{Client, cause},
+    item::{Binary, Item, List, Number, damaged, text},
+};
+pub use self::{
+    stream::{Checkpoint, DynamoStream, KeyedNotice, StreamPage},
+    table::Table,
+};
 use crate::{
     aws::{SdkConfig, describe},
     failure::Failure,
 };
 
-type Item = HashMap<String, Attribute>;
-
-/// This many fit in one item even if each is a refund, which can be three times the size of the largest entry.
+/// This many fit in one item even if each is a refund, which can be three times the size of the
+/// largest entry.
 const ENTRIES_PER_ITEM: usize = 8;
 /// DynamoDB's limit for `BatchWriteItem`.
 const BATCH: usize = 25;
+const RECORD: &str = "record";
+const SHELVED: &str = "item#";
 
 pub struct DynamoStore {
-    direct: Direct,
-    /// For the rarer calls, and so built only when one is made.
-    client: LazyLock<Client, Box<dyn FnOnce() -> Client + Send>>,
+    client: Client,
+    settings: SdkConfig,
     table: String,
+}
+
+/// What any of the calls answers with.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Output {
+    item: Option<Item>,
+    items: Vec<Item>,
+    last_evaluated_key: Option<Item>,
+    unprocessed_items: BTreeMap<String, Vec<Value>>,
 }
 
 fn failed(error: impl Error + 'static) -> StoreError {
     cause(&describe(&error))
 }
 
-fn damaged(attribute: &str) -> StoreError {
-    cause(&format!("an item has no valid `{attribute}`"))
-}
-
-fn text(value: impl ToString) -> Attribute {
-    Attribute::S(value.to_string())
-}
-
-fn binary(bytes: &[u8]) -> Value {
-    json!({"B": BASE64_STANDARD.encode(bytes)})
-}
-
-fn keyed(pk: &str, sk: &str) -> Value {
-    json!({"pk": {"S": pk}, "sk": {"S": sk}})
-}
-
-fn take_text(item: &mut Item, attribute: &str) -> StoreResult<String> {
-    if let Some(Attribute::S(text)) = item.remove(attribute) {
-        Ok(text)
-    } else {
-        Err(damaged(attribute))
-    }
-}
-
-fn into_bytes(value: Option<Attribute>) -> StoreResult<Vec<u8>> {
-    if let Some(Attribute::B(blob)) = value {
-        Ok(blob.into_inner())
-    } else {
-        Err(damaged("b"))
-    }
-}
-
-fn stored(mut item: Item) -> StoreResult<Stored> {
-    let revision = take_text(&mut item, "rev")?
-        .parse()
-        .map_err(|_| damaged("rev"))?;
-    Ok(Stored {
-        revision,
-        bytes: into_bytes(item.remove("b"))?,
-    })
-}
-
 fn archive_key(key: &str, ledger: Id) -> String {
     format!("archive#{key}#{ledger}")
 }
 
-fn put(pk: &str, sk: &str, attribute: &str, value: Value) -> Value {
-    json!({"PutRequest": {"Item": {"pk": {"S": pk}, "sk": {"S": sk}, attribute: value}}})
+fn put(item: Item) -> Value {
+    json!({"PutRequest": {"Item": item}})
 }
 
-fn delete(pk: &str, sk: &str) -> Value {
-    json!({"DeleteRequest": {"Key": keyed(pk, sk)}})
+fn delete(key: Item) -> Value {
+    json!({"DeleteRequest": {"Key": key}})
+}
+
+/// A query of a partition, from a sort key on.
+fn query(pk: &str, from: &str, limit: usize) -> Value {
+    json!({
+        "KeyConditionExpression": "pk = :pk AND sk >= :from",
+        "ExpressionAttributeValues": {":pk": text(pk), ":from": text(from)},
+        "Limit": limit.clamp(1, 1_000),
+    })
 }
 
 impl DynamoStore {
     /// Take `settings` from [`aws::settings`](crate::aws::settings).
     pub fn new(settings: &SdkConfig, table: &str) -> Self {
-        let (direct, settings) = (Direct::new(settings), settings.clone());
         Self {
-            direct,
-            client: LazyLock::new(Box::new(move || Client::new(&settings))),
+            client: Client::new(settings),
+            settings: settings.clone(),
             table: table.to_owned(),
         }
     }
 
-    /// An item's revision, if it has one, and its bytes.
-    async fn get(&self, pk: &str, sk: &str) -> StoreResult<Option<(Option<Revision>, Vec<u8>)>> {
-        let input = json!({"TableName": self.table, "Key": keyed(pk, sk), "ConsistentRead": true});
-        let read = |item: &Value| {
-            let bytes = item["b"]["B"]
-                .as_str()
-                .and_then(|text| BASE64_STANDARD.decode(text).ok())
-                .ok_or_else(|| damaged("b"))?;
-            Ok((
-                item["rev"]["S"].as_str().and_then(|text| text.parse().ok()),
-                bytes,
-            ))
-        };
-        self.direct
-            .call("GetItem", &input)
-            .await?
-            .get("Item")
-            .map(read)
-            .transpose()
+    /// Creates the table, on demand, with its stream and expiry.
+    pub async fn create_table(&self) -> StoreResult<Table> {
+        table::create(&self.settings, &self.table).await
     }
 
-    /// The items of a partition from a sort key on.
-    fn query(&self, pk: &str, from: &str, limit: usize) -> QueryFluentBuilder {
-        (self
-            .client
-            .query()
-            .table_name(&self.table)
-            .consistent_read(true)
-            .limit(limit.clamp(1, 1_000) as i32))
-        .key_condition_expression("pk = :pk AND sk >= :from")
-        .expression_attribute_values(":pk", text(pk))
-        .expression_attribute_values(":from", text(from))
+    /// The table's stream, by which its notices travel.
+    pub fn stream(&self) -> DynamoStream {
+        DynamoStream::new(&self.settings, &self.table)
+    }
+
+    async fn get(&self, key: Item) -> StoreResult<Option<Item>> {
+        Ok(self.fetch("GetItem", json!({"Key": key}), None).await?.item)
+    }
+
+    /// A consistent read, which goes on after `start` if that is given.
+    async fn fetch(
+        &self,
+        operation: &str,
+        mut input: Value,
+        start: Option<Item>,
+    ) -> StoreResult<Output> {
+        input["TableName"] = json!(self.table);
+        input["ConsistentRead"] = json!(true);
+        if let Some(start) = start {
+            input["ExclusiveStartKey"] = json!(start);
+        }
+        Ok(self.client.call(operation, &input).await?)
     }
 
     async fn write_all(&self, requests: &[Value]) -> StoreResult<()> {
-        try_join_all(requests.chunks(BATCH).map(|batch| self.write_batch(batch)))
-            .await
-            .map(drop)
+        try_join_all(requests.chunks(BATCH).map(|batch| self.write_batch(batch))).await?;
+        Ok(())
     }
 
+    /// Sends again what is left unprocessed. The core would send it all again, and might never get
+    /// through.
     async fn write_batch(&self, batch: &[Value]) -> StoreResult<()> {
         let mut input = json!({"RequestItems": {&self.table: batch}});
         for pause in [10, 40, 160, 0] {
-            input["RequestItems"] =
-                self.direct.call("BatchWriteItem", &input).await?["UnprocessedItems"].take();
-            if input["RequestItems"]
-                .as_object()
-                .is_none_or(|tables| tables.values().all(|left| left[0].is_null()))
-            {
+            let output: Output = self.client.call("BatchWriteItem", &input).await?;
+            if output.unprocessed_items.values().all(Vec::is_empty) {
                 return Ok(());
             }
+            input["RequestItems"] = json!(output.unprocessed_items);
             tokio::time::sleep(Duration::from_millis(pause)).await;
         }
         Err(cause("a batch was left partly unprocessed"))
@@ -175,34 +147,29 @@ impl DynamoStore {
 #[async_trait]
 impl Store for DynamoStore {
     async fn read(&self, key: &str) -> StoreResult<Option<Stored>> {
-        let stored = |(revision, bytes): (Option<_>, _)| {
-            Ok(Stored {
-                revision: revision.ok_or_else(|| damaged("rev"))?,
-                bytes,
-            })
-        };
-        self.get(key, "record").await?.map(stored).transpose()
+        let item = self.get(Item::at(key, RECORD)).await?;
+        item.map(|item| item.stored()).transpose()
     }
 
     async fn write(&self, key: &str, write: &Write) -> Written {
-        let (revision, bytes) = (
-            write.record.revision.to_string(),
-            binary(&write.record.bytes),
-        );
-        let item =
-            json!({"pk": {"S": key}, "sk": {"S": "record"}, "rev": {"S": revision}, "b": bytes});
-        let mut input = json!({"TableName": self.table, "Item": item, "ConditionExpression": "attribute_not_exists(pk)"});
-        if let Some(expected) = write.expected {
-            input["ConditionExpression"] = json!("rev = :rev");
-            input["ExpressionAttributeValues"] = json!({":rev": {"S": expected.to_string()}});
+        let seconds = |millis: u64| Number {
+            digits: (millis / 1000).to_string(),
+        };
+        let item = Item {
+            rev: Some(text(write.record.revision)),
+            ttl: write.expires.map(seconds),
+            notice: write.notice.as_ref().map(text),
+            ..Item::at(key, RECORD).holding(&write.record.bytes)
+        };
+        let mut input = json!({"TableName": self.table, "Item": item});
+        match write.expected {
+            None => input["ConditionExpression"] = json!("attribute_not_exists(pk)"),
+            Some(expected) => {
+                input["ConditionExpression"] = json!("rev = :rev");
+                input["ExpressionAttributeValues"] = json!({":rev": text(expected)});
+            }
         }
-        if let Some(millis) = write.expires {
-            input["Item"]["ttl"] = json!({"N": (millis / 1000).to_string()});
-        }
-        if let Some(notice) = &write.notice {
-            input["Item"]["notice"] = json!({"S": notice});
-        }
-        match self.direct.call("PutItem", &input).await {
+        match self.client.call::<Output>("PutItem", &input).await {
             Ok(_) => Written::Stored,
             Err(Failure::Rejected(error)) if error == cause("ConditionalCheckFailedException") => {
                 Written::Conflict
@@ -212,61 +179,45 @@ impl Store for DynamoStore {
     }
 
     async fn list(&self, prefix: &str, from: Option<String>) -> StoreResult<Listing> {
-        let start = from
-            .as_ref()
-            .and_then(|from| from.rsplit_once('\0'))
-            .map(|(pk, sk)| Item::from([("pk".into(), text(pk)), ("sk".into(), text(sk))]));
-        let scan = (self
-            .client
-            .scan()
-            .table_name(&self.table)
-            .consistent_read(true)
-            .set_exclusive_start_key(start))
-        .filter_expression("sk = :record AND begins_with(pk, :prefix)")
-        .expression_attribute_values(":record", text("record"))
-        .expression_attribute_values(":prefix", text(prefix));
-        let output = scan.send().await.map_err(failed)?;
+        let start = from.as_ref().and_then(|from| from.rsplit_once('\0'));
+        let start = start.map(|(pk, sk)| Item::at(pk, sk));
+        let scan = json!({
+            "FilterExpression": "sk = :record AND begins_with(pk, :prefix)",
+            "ExpressionAttributeValues": {":record": text(RECORD), ":prefix": text(prefix)},
+        });
+        let output = self.fetch("Scan", scan, start).await?;
         let records = output
             .items
-            .into_iter()
-            .flatten()
-            .map(|mut item| Ok((take_text(&mut item, "pk")?, stored(item)?)));
-        let next = output.last_evaluated_key.map(|mut key| {
-            StoreResult::Ok(take_text(&mut key, "pk")? + "\0" + &take_text(&mut key, "sk")?)
-        });
+            .iter()
+            .map(|item| Ok((item.pk.text.clone(), item.stored()?)));
         Ok(Listing {
             records: records.collect::<StoreResult<_>>()?,
-            next: next.transpose()?,
+            next: output
+                .last_evaluated_key
+                .map(|last| format!("{}\0{}", last.pk.text, last.sk.text)),
         })
     }
 
     async fn archive(&self, key: &str, ledger: Id, entries: &[Archived]) -> StoreResult<()> {
         let pk = archive_key(key, ledger);
-        let names = entries.iter().map(|entry| {
-            put(
-                &pk,
-                &format!("name#{}", entry.name),
-                "b",
-                binary(&entry.bytes),
-            )
-        });
-        let runs = entries.chunks(ENTRIES_PER_ITEM).map(|run| {
+        let by_name = entries
+            .iter()
+            .map(|entry| Item::at(&pk, &format!("name#{}", entry.name)).holding(&entry.bytes));
+        let by_seq = entries.chunks(ENTRIES_PER_ITEM).map(|run| {
             let sk = format!("seq#{:020}#{}", run[run.len() - 1].seq.0, run[0].seq);
-            put(
-                &pk,
-                &sk,
-                "entries",
-                json!({"L": run.iter().map(|entry| binary(&entry.bytes)).collect::<Value>()}),
-            )
+            let items = run.iter().map(|entry| Binary::new(&entry.bytes)).collect();
+            Item {
+                entries: Some(List { items }),
+                ..Item::at(&pk, &sk)
+            }
         });
-        self.write_all(&names.chain(runs).collect::<Vec<_>>()).await
+        let puts: Vec<_> = by_name.chain(by_seq).map(put).collect();
+        self.write_all(&puts).await
     }
 
     async fn find(&self, key: &str, ledger: Id, name: &str) -> StoreResult<Option<Vec<u8>>> {
-        Ok(self
-            .get(&archive_key(key, ledger), &format!("name#{name}"))
-            .await?
-            .map(|(_, bytes)| bytes))
+        let wanted = Item::at(&archive_key(key, ledger), &format!("name#{name}"));
+        self.get(wanted).await?.map(|item| item.bytes()).transpose()
     }
 
     async fn page(
@@ -276,70 +227,47 @@ impl Store for DynamoStore {
         after: Seq,
         limit: usize,
     ) -> StoreResult<Vec<Vec<u8>>> {
-        // Runs may overlap, when writers that keep different numbers of recent entries race.
-        let (pk, mut found, mut start) = (
-            archive_key(key, ledger),
-            std::collections::BTreeMap::new(),
-            None,
+        let from = after.0.saturating_add(1);
+        let runs = query(
+            &archive_key(key, ledger),
+            &format!("seq#{from:020}"),
+            limit.div_ceil(4),
         );
-        let (from, wanted) = (after.0.saturating_add(1), |seq: u64| seq > after.0);
+        // Runs may overlap, when writers that keep different numbers of recent entries race.
+        let mut found = BTreeMap::new();
+        let mut start = None;
         loop {
-            let query = self
-                .query(&pk, &format!("seq#{from:020}"), limit.div_ceil(4))
-                .set_exclusive_start_key(start);
-            let QueryOutput {
-                items,
-                last_evaluated_key,
-                ..
-            } = query.send().await.map_err(failed)?;
-            for mut item in items.into_iter().flatten() {
-                let first: u64 = take_text(&mut item, "sk")?
+            let output = self.fetch("Query", runs.clone(), start).await?;
+            for item in output.items {
+                let first = item
+                    .sk
+                    .text
                     .rsplit('#')
                     .next()
-                    .and_then(|it| it.parse().ok())
-                    .ok_or_else(|| damaged("sk"))?;
-                let Some(Attribute::L(run)) = item.remove("entries") else {
-                    return Err(damaged("entries"));
-                };
-                found.extend((first..).zip(run).filter(|(seq, _)| wanted(*seq)));
+                    .and_then(|seq| seq.parse().ok());
+                let first: u64 = first.ok_or_else(|| damaged("sk"))?;
+                let run = item.entries.ok_or_else(|| damaged("entries"))?;
+                found.extend((first..).zip(run.items).filter(|(seq, _)| *seq >= from));
             }
-            start = last_evaluated_key;
-            if start.is_none()
-                || found
-                    .keys()
-                    .zip(from..)
-                    .take_while(|(seq, next)| *seq == next)
-                    .count()
-                    >= limit
-            {
-                return found
-                    .into_values()
-                    .take(limit)
-                    .map(|entry| into_bytes(Some(entry)))
-                    .collect();
+            start = output.last_evaluated_key;
+            let gapless = found
+                .keys()
+                .zip(from..)
+                .take_while(|(seq, next)| *seq == next);
+            if start.is_none() || gapless.count() >= limit {
+                return found.values().take(limit).map(Binary::bytes).collect();
             }
         }
     }
 
     async fn sweep(&self, key: &str, ledger: Id) -> StoreResult<()> {
+        let mut keys = query(&archive_key(key, ledger), "name#", 8 * BATCH);
+        keys["ProjectionExpression"] = json!("pk, sk");
         let mut start = None;
         loop {
-            let query = self
-                .query(&archive_key(key, ledger), "name#", 8 * BATCH)
-                .projection_expression("pk, sk");
-            let output = query
-                .set_exclusive_start_key(start)
-                .send()
-                .await
-                .map_err(failed)?;
-            let deletes = output.items.into_iter().flatten().map(|mut key| {
-                Ok(delete(
-                    &take_text(&mut key, "pk")?,
-                    &take_text(&mut key, "sk")?,
-                ))
-            });
-            self.write_all(&deletes.collect::<StoreResult<Vec<_>>>()?)
-                .await?;
+            let output = self.fetch("Query", keys.clone(), start).await?;
+            let deletes: Vec<_> = output.items.into_iter().map(delete).collect();
+            self.write_all(&deletes).await?;
             start = output.last_evaluated_key;
             if start.is_none() {
                 return Ok(());
@@ -348,12 +276,12 @@ impl Store for DynamoStore {
     }
 
     async fn shelve(&self, shelf: &str, id: &str, bytes: Option<Vec<u8>>) -> StoreResult<()> {
-        let (pk, sk) = (format!("shelf#{shelf}"), format!("item#{id}"));
-        self.write_batch(&[bytes.map_or_else(
-            || delete(&pk, &sk),
-            |bytes| put(&pk, &sk, "b", binary(&bytes)),
-        )])
-        .await
+        let key = Item::at(&format!("shelf#{shelf}"), &format!("{SHELVED}{id}"));
+        let request = match bytes {
+            Some(bytes) => put(key.holding(&bytes)),
+            None => delete(key),
+        };
+        self.write_batch(&[request]).await
     }
 
     async fn browse(
@@ -362,23 +290,22 @@ impl Store for DynamoStore {
         from: &str,
         limit: usize,
     ) -> StoreResult<Vec<(String, Vec<u8>)>> {
-        let (mut found, mut start) = (Vec::new(), None);
+        let mut found = Vec::new();
+        let mut start = None;
         loop {
-            let query = self.query(
+            let rest = query(
                 &format!("shelf#{shelf}"),
-                &format!("item#{from}"),
+                &format!("{SHELVED}{from}"),
                 limit - found.len(),
             );
-            let output = query
-                .set_exclusive_start_key(start)
-                .send()
-                .await
-                .map_err(failed)?;
-            for mut item in output.items.into_iter().flatten() {
-                found.push((
-                    take_text(&mut item, "sk")?.split_off("item#".len()),
-                    into_bytes(item.remove("b"))?,
-                ));
+            let output = self.fetch("Query", rest, start).await?;
+            for item in output.items {
+                let id = item
+                    .sk
+                    .text
+                    .strip_prefix(SHELVED)
+                    .ok_or_else(|| damaged("sk"))?;
+                found.push((id.to_owned(), item.bytes()?));
             }
             start = output.last_evaluated_key;
             if start.is_none() || found.len() >= limit {

@@ -8,7 +8,8 @@ use std::{
 
 use async_trait::async_trait;
 use grantonce_core::{
-    Archived, Id, Listing, Outbox, Seq, Store, StoreError, StoreResult, Stored, Write, Written,
+    Archived, Claim, Id, Listing, Numbered, Outbox, Seq, Store, StoreError, StoreResult, Stored,
+    Write, Written,
 };
 
 use super::lock;
@@ -34,7 +35,7 @@ struct State {
     records: BTreeMap<String, Stored>,
     archives: BTreeMap<(String, Id), Archive>,
     shelves: BTreeMap<(String, String), Vec<u8>>,
-    outbox: BTreeMap<u64, (String, String)>,
+    outbox: BTreeMap<u64, Waiting>,
     writes: u64,
     faults: VecDeque<Fault>,
     late: Vec<(String, Write)>,
@@ -45,6 +46,25 @@ struct State {
 struct Archive {
     by_seq: BTreeMap<Seq, Vec<u8>>,
     by_name: BTreeMap<String, Seq>,
+}
+
+struct Waiting {
+    key: String,
+    notice: String,
+    claimed_until: u64,
+}
+
+impl Waiting {
+    fn is_of(&self, game: &str) -> bool {
+        self.key.split('/').next() == Some(game)
+    }
+
+    fn numbered(&self, number: u64) -> Numbered {
+        Numbered {
+            number,
+            notice: self.notice.clone(),
+        }
+    }
 }
 
 impl MemoryStore {
@@ -86,12 +106,14 @@ impl State {
         }
         self.records.insert(key.to_owned(), write.record.clone());
         self.writes += 1;
-        self.outbox.extend(
-            write
-                .notice
-                .clone()
-                .map(|notice| (self.writes, (key.to_owned(), notice))),
-        );
+        if let Some(notice) = write.notice.clone() {
+            let waiting = Waiting {
+                key: key.to_owned(),
+                notice,
+                claimed_until: 0,
+            };
+            self.outbox.insert(self.writes, waiting);
+        }
         Written::Stored
     }
 }
@@ -113,17 +135,17 @@ impl Store for MemoryStore {
                 return Written::Rejected(StoreError("the write was turned away".into()));
             }
             Some(Fault::Hang) => std::future::pending().await,
-            Some(Fault::LoseReply) => drop(lock(&self.0).swap(key, write)),
+            Some(Fault::LoseReply) => {
+                let _lost = lock(&self.0).swap(key, write);
+            }
             Some(Fault::LandLate) => lock(&self.0).late.push((key.to_owned(), write.clone())),
         }
         Written::Unknown(StoreError("no reply came".into()))
     }
 
     async fn list(&self, prefix: &str, from: Option<String>) -> StoreResult<Listing> {
-        let (state, start) = (
-            self.up()?,
-            from.map_or(Bound::Included(prefix.to_owned()), Bound::Excluded),
-        );
+        let state = self.up()?;
+        let start = from.map_or(Bound::Included(prefix.to_owned()), Bound::Excluded);
         let page = state
             .records
             .range((start, Bound::Unbounded))
@@ -179,14 +201,16 @@ impl Store for MemoryStore {
     async fn sweep(&self, key: &str, ledger: Id) -> StoreResult<()> {
         let mut state = self.up()?;
         state.archives.remove(&(key.to_owned(), ledger));
+        let ledger = ledger.to_string();
         state
             .outbox
-            .retain(|_, (_, notice)| !notice.contains(&ledger.to_string()));
+            .retain(|_, waiting| waiting.key != key || !waiting.notice.contains(&ledger));
         Ok(())
     }
 
     async fn shelve(&self, shelf: &str, id: &str, bytes: Option<Vec<u8>>) -> StoreResult<()> {
-        let (mut state, place) = (self.up()?, (shelf.to_owned(), id.to_owned()));
+        let mut state = self.up()?;
+        let place = (shelf.to_owned(), id.to_owned());
         state.shelves.remove(&place);
         state.shelves.extend(bytes.map(|bytes| (place, bytes)));
         Ok(())
@@ -216,27 +240,37 @@ impl Store for MemoryStore {
 
 #[async_trait]
 impl Outbox for MemoryStore {
-    async fn pending(
-        &self,
-        prefix: &str,
-        after: u64,
-        limit: usize,
-    ) -> StoreResult<Vec<(u64, String)>> {
+    async fn pending(&self, game: &str, after: u64, limit: usize) -> StoreResult<Vec<Numbered>> {
         let state = self.up()?;
-        let notices = state
-            .outbox
-            .range(after + 1..)
-            .filter(|(_, (key, _))| key.starts_with(prefix));
-        Ok(notices
-            .take(limit)
-            .map(|(number, (_, notice))| (*number, notice.clone()))
+        let later = state.outbox.range(after + 1..);
+        let page = later.filter(|(_, waiting)| waiting.is_of(game)).take(limit);
+        Ok(page
+            .map(|(number, waiting)| waiting.numbered(*number))
             .collect())
     }
 
-    async fn clear(&self, prefix: &str, through: u64) -> StoreResult<()> {
-        self.up()?
+    async fn claim(&self, game: &str, claim: Claim) -> StoreResult<Vec<Numbered>> {
+        let mut state = self.up()?;
+        let is_free = |waiting: &Waiting| {
+            waiting.is_of(game) && !claim.standing().contains(&waiting.claimed_until)
+        };
+        let free = state
             .outbox
-            .retain(|number, (key, _)| *number > through || !key.starts_with(prefix));
+            .iter_mut()
+            .filter(|(_, waiting)| is_free(waiting));
+        let mut claimed = Vec::new();
+        for (number, waiting) in free.take(claim.limit) {
+            waiting.claimed_until = claim.until;
+            claimed.push(waiting.numbered(*number));
+        }
+        Ok(claimed)
+    }
+
+    async fn acknowledge(&self, numbers: &[u64]) -> StoreResult<()> {
+        let mut state = self.up()?;
+        for number in numbers {
+            state.outbox.remove(number);
+        }
         Ok(())
     }
 }

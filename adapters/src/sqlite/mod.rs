@@ -1,5 +1,6 @@
 //! One SQLite file. A write is on disk before it is answered, and any number of processes may share the file.
 
+mod outbox;
 mod worker;
 
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use grantonce_core::{
 };
 use rusqlite::{Connection, OptionalExtension, Row, params, types::Type};
 
-use self::worker::Worker;
+use self::worker::{Role, Worker};
 
 pub struct SqliteStore {
     reader: Worker,
@@ -22,8 +23,8 @@ impl SqliteStore {
     pub fn new(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
         Self {
-            reader: Worker::start(path.clone(), false),
-            writer: Worker::start(path, true),
+            reader: Worker::start(path.clone(), Role::Reader),
+            writer: Worker::start(path, Role::Writer),
         }
     }
 }
@@ -89,7 +90,8 @@ impl Store for SqliteStore {
     }
 
     async fn write(&self, key: &str, write: &Write) -> Written {
-        let (key, write) = (key.to_owned(), write.clone());
+        let key = key.to_owned();
+        let write = write.clone();
         self.writer
             .call(move |db| swap(db, &key, &write))
             .await
@@ -115,7 +117,8 @@ impl Store for SqliteStore {
     }
 
     async fn archive(&self, key: &str, ledger: Id, entries: &[Archived]) -> StoreResult<()> {
-        let (ledger, entries) = (ledger_key(key, ledger), entries.to_vec());
+        let ledger = ledger_key(key, ledger);
+        let entries = entries.to_vec();
         let put = move |db: &Connection| {
             let mut put =
                 db.prepare_cached("INSERT OR REPLACE INTO archive VALUES (?, ?, ?, ?)")?;
@@ -146,7 +149,9 @@ impl Store for SqliteStore {
         after: Seq,
         limit: usize,
     ) -> StoreResult<Vec<Vec<u8>>> {
-        let (ledger, after, limit) = (ledger_key(key, ledger), clamp(after.0), clamp(limit));
+        let ledger = ledger_key(key, ledger);
+        let after = clamp(after.0);
+        let limit = clamp(limit);
         let sql = "SELECT CAST(bytes AS BLOB) FROM archive WHERE ledger = ? AND seq > ? ORDER BY seq LIMIT ?";
         self.reader
             .query(move |db| {
@@ -187,7 +192,8 @@ impl Store for SqliteStore {
     }
 
     async fn shelve(&self, shelf: &str, id: &str, bytes: Option<Vec<u8>>) -> StoreResult<()> {
-        let (shelf, id) = (shelf.to_owned(), id.to_owned());
+        let shelf = shelf.to_owned();
+        let id = id.to_owned();
         let shelve = move |db: &Connection| match &bytes {
             Some(bytes) => db.execute(
                 "INSERT OR REPLACE INTO shelves VALUES (?, ?, ?)",
@@ -207,7 +213,9 @@ impl Store for SqliteStore {
         from: &str,
         limit: usize,
     ) -> StoreResult<Vec<(String, Vec<u8>)>> {
-        let (shelf, from, limit) = (shelf.to_owned(), from.to_owned(), clamp(limit));
+        let shelf = shelf.to_owned();
+        let from = from.to_owned();
+        let limit = clamp(limit);
         let sql = "SELECT id, bytes FROM shelves WHERE shelf = ? AND id >= ? ORDER BY id LIMIT ?";
         self.reader
             .query(move |db| {
@@ -220,34 +228,5 @@ impl Store for SqliteStore {
 
     fn outbox(&self) -> Option<&dyn Outbox> {
         Some(self)
-    }
-}
-
-#[async_trait]
-impl Outbox for SqliteStore {
-    async fn pending(
-        &self,
-        prefix: &str,
-        after: u64,
-        limit: usize,
-    ) -> StoreResult<Vec<(u64, String)>> {
-        let (prefix, end, limit) = (prefix.to_owned(), past(prefix), clamp(limit));
-        let sql = "SELECT number, notice FROM outbox WHERE number > ? AND key >= ? AND key < ? ORDER BY number LIMIT ?";
-        self.reader
-            .query(move |db| {
-                db.prepare_cached(sql)?
-                    .query_map(params![after, prefix, end, limit], |row| row.try_into())?
-                    .collect()
-            })
-            .await
-    }
-
-    async fn clear(&self, prefix: &str, through: u64) -> StoreResult<()> {
-        let (prefix, end) = (prefix.to_owned(), past(prefix));
-        let sql = "DELETE FROM outbox WHERE number <= ? AND key >= ? AND key < ?";
-        self.writer
-            .query(move |db| db.execute(sql, params![through, prefix, end]))
-            .await
-            .map(drop)
     }
 }

@@ -12,14 +12,7 @@ use tokio::sync::oneshot;
 
 use crate::failure::Failure;
 
-const SCHEMA: &str = "
-    CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, revision TEXT NOT NULL, expires INTEGER, bytes BLOB NOT NULL);
-    CREATE INDEX IF NOT EXISTS tombstones ON records (expires) WHERE expires IS NOT NULL;
-    CREATE TABLE IF NOT EXISTS archive (
-        ledger TEXT, seq INTEGER, name TEXT NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (ledger, seq));
-    CREATE INDEX IF NOT EXISTS names ON archive (ledger, name);
-    CREATE TABLE IF NOT EXISTS shelves (shelf TEXT, id TEXT, bytes BLOB NOT NULL, PRIMARY KEY (shelf, id));
-    CREATE TABLE IF NOT EXISTS outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, notice TEXT NOT NULL);";
+const SCHEMA: &str = include_str!("schema.sql");
 
 const BATCH: usize = 512;
 
@@ -50,23 +43,32 @@ impl<T: Send, F: FnMut(&Connection) -> rusqlite::Result<T> + Send> Job for Call<
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Reader,
+    Writer,
+}
+
 pub(super) struct Worker(mpsc::Sender<Box<dyn Job>>);
 
 impl Worker {
-    pub fn start(path: PathBuf, writes: bool) -> Self {
+    pub fn start(path: PathBuf, role: Role) -> Self {
         let (sender, jobs) = mpsc::channel::<Box<dyn Job>>();
         std::thread::spawn(move || {
-            // The file is made at once, and after a failure by the next job.
-            let mut connection = if writes { connect(&path).ok() } else { None };
+            let mut connection = None;
+            if role == Role::Writer {
+                // The file is made at once, and after a failure by the next job.
+                connection = connect(&path).ok();
+            }
             while let Ok(first) = jobs.recv() {
-                let mut batch: Vec<_> = [first]
-                    .into_iter()
-                    .chain(jobs.try_iter().take(if writes { BATCH } else { 0 }))
-                    .collect();
-                let committed = run(&path, &mut connection, &mut batch, writes);
-                batch
-                    .into_iter()
-                    .for_each(|job| job.answer(committed.clone()));
+                let mut batch = vec![first];
+                if role == Role::Writer {
+                    batch.extend(jobs.try_iter().take(BATCH));
+                }
+                let committed = run(&path, &mut connection, &mut batch, role);
+                for job in batch {
+                    job.answer(committed.clone());
+                }
             }
         });
         Self(sender)
@@ -101,7 +103,7 @@ fn run(
     path: &Path,
     connection: &mut Option<Connection>,
     batch: &mut [Box<dyn Job>],
-    writes: bool,
+    role: Role,
 ) -> Result<(), Failure> {
     let describe = |error: rusqlite::Error| StoreError(format!("SQLite: {error}"));
     let before = |error| Failure::Rejected(describe(error));
@@ -109,7 +111,7 @@ fn run(
         Some(connection) => connection,
         None => connection.insert(connect(path).map_err(before)?),
     };
-    if !writes {
+    if role == Role::Reader {
         return batch
             .iter_mut()
             .try_for_each(|job| job.run(connection))

@@ -1,4 +1,5 @@
-//! Copies of the data that lag behind the ledger.
+//! Copies of the data that lag behind the ledger: a session's, and the game's own.
 
+pub mod catch_up;
 pub mod delivery;
 pub mod session;

@@ -10,25 +10,46 @@ const TEXT: &str = "ünï 剣 🗡";
 
 /// A record with every field set, and with data that differs from the defaults everywhere.
 fn sample(defaults: &Value) -> Value {
-    let (id, big) = ("fedcba9876543211", i64::MAX - 1);
-    let did = json!([{"add": "coins", "amount": big, "max": big, "was": 0}, {"set": "a.b", "value": TEXT, "was": null}]);
+    let id = "fedcba9876543211";
+    let big = i64::MAX - 1;
+    let did = json!([
+        {"add": "coins", "amount": big, "max": big, "was": 0},
+        {"set": "a.b", "value": TEXT, "was": null},
+    ]);
     let cursor = json!({"seq": 9, "ledger": id, "id": id, "at": 1});
     let owed = json!([{"seq": 2, "error": TEXT}]);
-    let entry = json!({
-        "seq": 3, "id": id, "name": TEXT, "terms": {"product": {"id": "1", "args": {"n": big}}}, "at": 1_800_000_000_000u64,
-        "key": "live", "note": TEXT, "did": did, "coded": true, "in_game": true, "gives": "2", "gift": {"sent": id},
+    let gift = json!({
+        "seq": 3, "id": id, "name": TEXT, "at": 1_800_000_000_000u64,
+        "terms": {"product": {"id": "1", "args": {"n": big}}},
+        "key": "live", "note": TEXT, "did": did, "coded": true, "in_game": true,
+        "gives": "2", "gift": {"sent": id},
         "receipt": {"place": big, "spent": 49, "currency": "Robux", "channel": "InExperience"},
-        "target": {"seq": 1, "name": "\u{1}gift:1", "product": "1", "args": [0.1], "did": did, "policy": "debt"},
+    });
+    let refund = json!({
+        "seq": 4, "id": id, "name": "\u{1}refund:1", "at": 1, "terms": {"refund": "\u{1}gift:1"},
+        "target": {
+            "seq": 1, "name": "\u{1}gift:1", "product": "1", "args": [0.1], "did": did,
+            "policy": "debt",
+        },
     });
     json!({
         "format": FORMAT, "player": -big, "data": unlike(defaults), "owed": owed, "played": true,
         "ledger": {
-            "id": id, "length": 3, "recent": [entry],
-            "delivered": {"seq": 2, "owed": owed, "profile": TEXT, "foreign": cursor, "repair": cursor},
+            "id": id, "length": 4, "recent": [gift, refund],
+            "delivered": {
+                "seq": 2, "owed": owed, "profile": TEXT, "foreign": cursor, "repair": cursor,
+            },
         },
-        "lease": {"id": id, "epoch": big, "holder": TEXT, "count": 7, "saved_at": 1, "silence": 2, "autosave": 3, "asked_at": 4},
-        "deferred": [{"name": TEXT, "product": "1", "reason": "refused", "message": TEXT, "at": 1, "key": "live"}],
-        "intents": [{"link": id, "product": "1"}], "early_refunds": [TEXT], "erased": [id], "expires": 1, "importing": true,
+        "lease": {
+            "id": id, "epoch": big, "holder": TEXT, "count": 7, "saved_at": 1, "silence": 2,
+            "autosave": 3, "asked_at": 4,
+        },
+        "deferred": [{
+            "name": TEXT, "product": "1", "reason": "refused", "message": TEXT, "at": 1,
+            "key": "live",
+        }],
+        "intents": [{"link": id, "product": "1"}], "early_refunds": [TEXT], "unfinished": [3],
+        "erased": [id], "expires": 1, "importing": true,
     })
 }
 
@@ -62,7 +83,8 @@ pub(crate) fn data<D: Data + Debug + PartialEq>(sample: &D) -> Result<(), String
     if back == *sample {
         return Ok(());
     }
-    let (sample, back) = (format!("{sample:#?}"), format!("{back:#?}"));
+    let sample = format!("{sample:#?}");
+    let back = format!("{back:#?}");
     let lost = sample
         .lines()
         .zip(back.lines())

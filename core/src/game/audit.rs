@@ -6,8 +6,12 @@ use futures_util::future::try_join_all;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::Context;
 use crate::{
-    Change, Data, Effect, Entry, Game, Record, Result, Seq, model::json, rules::effect::Action,
+    Change, Effect, Entry, Record, Result, Seq, limits,
+    model::json,
+    rules::{effect::Action, schema::Schema},
+    work::gifts,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -17,114 +21,147 @@ pub struct Finding {
     pub detail: String,
 }
 
-impl<D: Data> Game<D> {
-    /// Audits a record from the [`roster`](Self::roster), and shows each entry to `each` on the way.
-    pub async fn audit(
-        &self,
-        record: &Record,
-        mut each: impl FnMut(&Entry) + Send,
-    ) -> Result<Vec<Finding>> {
-        let (core, schema, ledger) = (&self.core, &self.core.rules.schema, &record.ledger);
-        let mut findings = loose_ends(record);
-        let mut find = |kind, detail| findings.push(Finding { kind, detail });
-        let (mut data, mut seeded, mut after) = (schema.initial.clone(), BTreeSet::new(), Seq(0));
-        let mut names = BTreeSet::new();
-        // Play and closures change data in ways that entries do not spell out.
-        let mut explained = !record.played;
-        while after < ledger.length {
-            let entries = match self.history(record, after, usize::MAX).await {
-                Ok(entries) => entries,
-                Err(error) => {
-                    find("gap", error.message);
-                    return Ok(findings);
-                }
-            };
-            let by_name = entries
-                .iter()
-                .map(|entry| async { core.look(record.player).find(ledger, &entry.name).await });
-            for (entry, by_name) in entries.iter().zip(try_join_all(by_name).await?) {
-                each(entry);
-                if !names.insert(entry.name.clone()) {
-                    find(
-                        "twice",
-                        format!("{} is in the ledger more than once", entry.name),
-                    );
-                } else if by_name.is_none() {
-                    find(
-                        "gap",
-                        format!(
-                            "entry {} cannot be found by its name, {}",
-                            entry.seq, entry.name
-                        ),
-                    );
-                }
-                if let Some(why) = self.gift_holdup(record.player, entry).await?
-                    && !self.is_refunded(record, entry).await?
-                {
-                    find(
-                        "gift",
-                        format!("the gift {} has not arrived: {why}", entry.name),
-                    );
-                }
-                explained &= !entry.coded;
-                for change in &entry.did {
-                    schema.fill_field(&mut data, change.effect.field());
-                    if explained && let Err(why) = replay(change, &mut data, &mut seeded) {
-                        find(
-                            "data",
-                            format!("entry {} cannot be replayed: {why}", entry.seq),
-                        );
-                    }
-                }
-                after = entry.seq;
-            }
+impl Finding {
+    fn new(kind: &'static str, detail: impl ToString) -> Self {
+        Self {
+            kind,
+            detail: detail.to_string(),
         }
-        let (expected, found) = (schema.filled(data), schema.filled(record.data.clone()));
-        if let Some(path) = json::difference("", &expected, &found).filter(|_| explained) {
-            find("data", format!("`{path}` is not what the history gives"));
-        }
-        Ok(findings)
     }
 }
 
-/// A path's first change says what it started from, which is right even if the defaults have changed since.
-fn replay(change: &Change, data: &mut Value, seeded: &mut BTreeSet<String>) -> Result<(), String> {
-    let path = &change.effect.path;
-    let is_first = !seeded
-        .iter()
-        .any(|earlier| format!("{path}.").starts_with(&format!("{earlier}.")));
-    if is_first
-        && seeded.insert(path.clone())
-        && let Some(was) = &change.was
-    {
-        Effect::new(path, Action::Set(was.clone())).force(data)?;
+pub(super) async fn audit(
+    context: &Context,
+    record: &Record,
+    mut each: impl FnMut(&Entry) + Send,
+) -> Result<Vec<Finding>> {
+    let ledger = record.ledger();
+    let mut findings = loose_ends(record);
+    let mut replay = Replay::new(context.rules().schema(), record);
+    let mut names = BTreeSet::new();
+    let mut after = Seq(0);
+    while after < ledger.length() {
+        let reader = || context.driver().reader(record.player());
+        let entries = match reader().entries(ledger, after, limits::PAGE).await {
+            Ok(entries) => entries,
+            Err(error) => {
+                findings.push(Finding::new("gap", error));
+                return Ok(findings);
+            }
+        };
+        let by_name = entries
+            .iter()
+            .map(|entry| async { reader().find(ledger, &entry.name).await });
+        for (entry, by_name) in entries.iter().zip(try_join_all(by_name).await?) {
+            let Entry { seq, name, .. } = entry;
+            each(entry);
+            if !names.insert(name.clone()) {
+                findings.push(Finding::new(
+                    "twice",
+                    format!("{name} is in the ledger more than once"),
+                ));
+            } else if by_name.is_none() {
+                findings.push(Finding::new(
+                    "gap",
+                    format!("entry {seq} cannot be found by its name, {name}"),
+                ));
+            }
+            if let Some(why) = gifts::holdup(context, record.player(), entry).await? {
+                findings.push(Finding::new(
+                    "gift",
+                    format!("the gift {name} is unfinished: {why}"),
+                ));
+            }
+            if let Err(why) = replay.take(entry) {
+                findings.push(Finding::new(
+                    "data",
+                    format!("entry {seq} cannot be replayed: {why}"),
+                ));
+            }
+            after = *seq;
+        }
     }
-    change.effect.force(data).map(drop)
+    if let Some(path) = replay.difference(record) {
+        findings.push(Finding::new(
+            "data",
+            format!("`{path}` is not what the history gives"),
+        ));
+    }
+    Ok(findings)
+}
+
+/// The data as a history gives it.
+struct Replay<'a> {
+    schema: &'a Schema,
+    /// `None` once play or a closure has changed the data in ways that entries do not spell out.
+    data: Option<Value>,
+    seeded: BTreeSet<String>,
+}
+
+impl<'a> Replay<'a> {
+    fn new(schema: &'a Schema, record: &Record) -> Self {
+        let data = (!record.was_saved_by_session()).then(|| schema.initial.clone());
+        Self {
+            schema,
+            data,
+            seeded: BTreeSet::new(),
+        }
+    }
+
+    fn take(&mut self, entry: &Entry) -> Result<(), String> {
+        if entry.is_coded() {
+            self.data = None;
+        }
+        entry.did.iter().try_for_each(|change| self.change(change))
+    }
+
+    /// A path's first change says what it started from, which is right even if the defaults have
+    /// changed since.
+    fn change(&mut self, change: &Change) -> Result<(), String> {
+        let Some(data) = &mut self.data else {
+            return Ok(());
+        };
+        self.schema.fill_field(data, change.effect.field());
+        let path = &change.effect.path;
+        let holds_path = |earlier: &String| format!("{path}.").starts_with(&format!("{earlier}."));
+        if !self.seeded.iter().any(holds_path) {
+            self.seeded.insert(path.clone());
+            if let Some(was) = &change.was {
+                Effect::new(path, Action::Set(was.clone())).force(data)?;
+            }
+        }
+        change.effect.force(data)?;
+        Ok(())
+    }
+
+    fn difference(self, record: &Record) -> Option<String> {
+        let expected = self.schema.filled(self.data?);
+        let found = self.schema.filled(record.data().clone());
+        json::difference("", &expected, &found)
+    }
 }
 
 fn loose_ends(record: &Record) -> Vec<Finding> {
-    let mark = &record.ledger.delivered;
-    let deferred = record.deferred.iter().map(|it| {
-        (
-            "deferred",
-            format!("{} is {}: {}", it.name, it.reason, it.message),
-        )
-    });
-    let owed = record
-        .owed
-        .iter()
-        .chain(&mark.owed)
-        .map(|owed| ("owed", format!("entry {}: {}", owed.seq, owed.error)));
-    let foreign = mark
-        .needs_repair()
-        .then(|| ("cursor", "the game's cursor needs a repair".into()));
-    let importing = record
-        .importing
-        .then(|| ("import", "an import has not finished".into()));
-    deferred
-        .chain(owed)
-        .chain(foreign)
-        .chain(importing)
-        .map(|(kind, detail)| Finding { kind, detail })
-        .collect()
+    let mark = record.ledger().delivered();
+    let mut findings = Vec::new();
+    for deferred in record.deferred() {
+        let detail = format!(
+            "{} is {}: {}",
+            deferred.name, deferred.reason, deferred.message
+        );
+        findings.push(Finding::new("deferred", detail));
+    }
+    for owed in record.owed().iter().chain(&mark.owed) {
+        findings.push(Finding::new(
+            "owed",
+            format!("entry {}: {}", owed.seq, owed.error),
+        ));
+    }
+    if mark.needs_repair() {
+        findings.push(Finding::new("cursor", "the game's cursor needs a repair"));
+    }
+    if record.is_importing() {
+        findings.push(Finding::new("import", "an import has not finished"));
+    }
+    findings
 }

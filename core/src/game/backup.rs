@@ -1,11 +1,19 @@
 //! Moving players between stores.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use crate::{
-    Data, Entry, Game, Id, PlayerId, Reason, Record, Result, Revision, Seq, format::codec,
-    game::Core, limits,
+    Entry, Link, Parking, PlayerId, Reason, Record, Result, Revision, Seq, Stored,
+    decide::import::{self, Verdict, forked},
+    model::event::Address,
+    work::{erasure, gifts::Gifts},
 };
+
+/// The other store may still be taking writes, and finishing a gift here would fork both players.
+const LEFT_TO_THE_OTHER_STORE: Duration = Duration::from_secs(86_400);
 
 /// A record as it is stored. Its archived entries and gift links travel after it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,209 +22,195 @@ pub struct Exported {
     pub record: Record,
 }
 
-/// A page of a game's players, each by storage key. A record that cannot be read is an error in its place.
+/// A page of a game's players, each by storage key. A record that cannot be read is an error in its
+/// place.
 pub struct Roster {
     pub players: Vec<(String, Result<Exported>)>,
     pub next: Option<String>,
 }
 
-/// One player on the way in. Once archived entries have been taken, the player's ops are deferred until
-/// [`finish`](Self::finish).
-pub struct Import<'a> {
-    core: &'a Core,
-    incoming: Exported,
-    /// The stored record, if it is of the same ledger, and the revision to replace.
-    present: Option<Record>,
-    expected: Option<Revision>,
-    next: Seq,
-}
-
-impl<D: Data> Game<D> {
-    pub async fn roster(&self, from: Option<String>) -> Result<Roster> {
-        let (core, prefix) = (&self.core, self.core.prefix());
-        let listing = core
-            .look(PlayerId(0))
-            .call(|| core.store.list(&prefix, from.clone()))
-            .await?;
-        let players = listing.records.into_iter().map(|(key, stored)| {
-            let record = core.decode(&stored.bytes).map_err(|why| {
-                Reason::Unavailable.because(format!("the record of {key} cannot be read: {why}"))
-            });
-            (
-                key,
-                record.map(|record| Exported {
+pub(super) async fn roster(context: &Context, from: Option<String>) -> Result<Roster> {
+    let driver = context.driver();
+    let storage = driver.storage();
+    let prefix = format!("{}/", driver.game());
+    let listing = storage
+        .retry(|| storage.store().list(&prefix, from.clone()))
+        .await?;
+    let read = |(key, stored): (String, Stored)| {
+        let exported =
+            match driver.decode(&stored.bytes) {
+                Ok(record) => Ok(Exported {
                     revision: stored.revision.count,
                     record,
                 }),
-            )
-        });
-        Ok(Roster {
-            players: players.collect(),
-            next: listing.next,
-        })
-    }
+                Err(why) => Err(Reason::Unavailable
+                    .because(format!("the record of {key} cannot be read: {why}"))),
+            };
+        (key, exported)
+    };
+    Ok(Roster {
+        players: listing.records.into_iter().map(read).collect(),
+        next: listing.next,
+    })
+}
 
-    /// A page of the history of a record from the [`roster`](Self::roster), however the player has moved on since.
-    pub async fn history(&self, record: &Record, after: Seq, limit: usize) -> Result<Vec<Entry>> {
-        self.core
-            .look(record.player)
-            .entries(&record.ledger, after, limit.min(limits::PAGE))
-            .await
-    }
+/// One player on the way in. Once archived entries have been taken, the player's ops are deferred
+/// until [`finish`](Self::finish).
+pub struct Import<'a> {
+    context: &'a Context,
+    incoming: Exported,
+    /// The revision that the import may replace.
+    judged: Option<Revision>,
+    /// The stored record, if it is of the same ledger.
+    present: Option<Record>,
+    next: Seq,
+}
 
-    /// A player's gift links, each with the other player.
-    pub async fn gift_links(&self, player: PlayerId) -> Result<Vec<(Id, PlayerId)>> {
-        self.core.look(player).links(Id(0), usize::MAX).await
-    }
-
-    /// Starts to import a record. `None` if the store has it already, or a newer one.
-    pub async fn import(&self, incoming: Exported) -> Result<Option<Import<'_>>> {
-        let Exported { record, revision } = &incoming;
-        codec::check_format(record.format)
-            .map_err(|why| Reason::Invalid.because(format!("the record cannot be read: {why}")))?;
-        if !record.ledger.is_whole() || record.importing {
+impl<'a> Import<'a> {
+    pub(super) async fn begin(context: &'a Context, incoming: Exported) -> Result<Option<Self>> {
+        let unreadable = |why| Reason::Invalid.because(format!("the record cannot be read: {why}"));
+        let incoming = Exported {
+            record: incoming.record.opened().map_err(unreadable)?,
+            ..incoming
+        };
+        if incoming.record.is_importing() {
             return Err(Reason::Invalid.because("the record is incomplete"));
         }
-        let mut visit = self.core.look(record.player);
-        let present = visit.read_even_if_importing().await?;
-        let (same_ledger, expected) = (present.ledger.id == record.ledger.id, visit.revision);
-        let (length, stored_length) = (record.ledger.length, present.ledger.length);
-        match expected {
-            None => {}
-            Some(_) if present.erased.contains(&record.ledger.id) => return Ok(None),
-            Some(stored)
-                if same_ledger
-                    && stored_length <= length
-                    && (stored.count < *revision
-                        || (stored.count == *revision && present.importing)) => {}
-            Some(_) if same_ledger => {
-                let last = visit.entry(&present.ledger, length).await?;
-                return if last.as_ref() == record.ledger.recent.last() {
-                    Ok(None)
-                } else {
-                    Err(forked())
-                };
-            }
-            Some(_) if record.erased.contains(&present.ledger.id) => {
-                self.erase(record.player).await?;
-                visit.read().await?;
-            }
-            // A record with no history holds nothing that the import could destroy.
-            Some(_)
-                if stored_length == Seq(0)
-                    && !present.played
-                    && present.lease.is_none()
-                    && present.erased.iter().all(|id| record.erased.contains(id)) => {}
-            Some(_) => return Err(forked()),
+        let driver = context.driver();
+        let player = incoming.record.player();
+        loop {
+            let judged = driver.query_mid_import(player, |facts| {
+                Ok((
+                    import::judge(facts, &incoming)?,
+                    facts.revision(),
+                    facts.record().clone(),
+                ))
+            });
+            let (verdict, judged, present) = judged.await?;
+            let present = match verdict {
+                Verdict::Skip => return Ok(None),
+                Verdict::Extend => Some(present),
+                Verdict::Replace => {
+                    if present.erased().first() != incoming.record.erased().first() {
+                        cut_links(context, player).await?;
+                    }
+                    None
+                }
+                Verdict::EraseFirst => {
+                    erasure::erase(context, player, driver.new_id()).await?;
+                    continue;
+                }
+            };
+            return Ok(Some(Self {
+                context,
+                incoming,
+                judged,
+                present,
+                next: Seq(1),
+            }));
         }
-        Ok(Some(Import {
-            core: &self.core,
-            incoming,
-            present: same_ledger.then_some(present),
-            expected: visit.revision,
-            next: Seq(1),
-        }))
     }
-}
 
-fn forked() -> crate::Error {
-    Reason::Mismatch
-        .because("the store has a different history for this player, and it is left as it is")
-}
-
-impl Import<'_> {
     /// Takes the next archived entries, in order.
     pub async fn archive(&mut self, entries: &[Entry]) -> Result<()> {
-        let Record { player, ledger, .. } = &self.incoming.record;
         for entry in entries {
-            if entry.seq != self.next || entry.seq > ledger.archived() {
+            if entry.seq != self.next || entry.seq > self.incoming.record.ledger().archived() {
                 return Err(Reason::Invalid.because(format!("entry {} is out of place", entry.seq)));
             }
             self.next.0 += 1;
         }
         self.check_against_present(entries)?;
-        let (player, id) = (*player, ledger.id);
-        // An entry must not reach the archive of a record that lacks it, and could go on to make another in its place.
-        if entries.last().is_some_and(|last| {
-            self.present
-                .as_ref()
-                .is_none_or(|present| last.seq > present.ledger.length)
-        }) {
-            self.store(true).await?;
-        }
-        let is_filling = self
+        // An entry must not reach the archive of a record that lacks it, and could go on to make
+        // another in its place.
+        let counted = self
             .present
             .as_ref()
-            .is_some_and(|present| present.importing);
-        if is_filling {
-            self.core.look(player).archive(id, entries).await
-        } else {
-            Ok(())
+            .map_or(Seq(0), |present| present.ledger().length());
+        if entries.last().is_some_and(|last| last.seq > counted) {
+            self.store(self.incoming.record.clone().while_importing())
+                .await?;
         }
-    }
-
-    pub async fn link(&mut self, link: Id, other: PlayerId) -> Result<()> {
-        self.core
-            .look(self.incoming.record.player)
-            .link(link, other)
-            .await
-    }
-
-    pub async fn finish(mut self) -> Result<()> {
-        let ledger = &self.incoming.record.ledger;
-        if self.next.previous() != ledger.archived() {
-            return Err(Reason::Invalid.because(format!("entry {} is missing", self.next)));
+        if self.present.as_ref().is_some_and(Record::is_importing) {
+            self.put_in_archive(entries).await?;
         }
-        self.check_against_present(&ledger.recent)?;
-        self.store(false).await
-    }
-
-    /// Replaces the stored record. While `importing`, it refuses every op, since its archive is not whole.
-    async fn store(&mut self, importing: bool) -> Result<()> {
-        let record = Record {
-            importing,
-            ..self.incoming.record.clone()
-        };
-        let mut visit = self.core.look(record.player);
-        let leaving = self
-            .present
-            .iter()
-            .flat_map(|present| &present.ledger.recent)
-            .filter(|entry| entry.seq <= record.ledger.archived());
-        visit
-            .archive(record.ledger.id, &leaving.cloned().collect::<Vec<_>>())
-            .await?;
-        visit.revision = self.expected;
-        if !visit
-            .swap(
-                self.incoming.revision,
-                visit.encode(&record)?,
-                record.expires,
-                None,
-            )
-            .await?
-        {
-            return Err(changed_meanwhile());
-        }
-        (self.expected, self.present) = (visit.revision, Some(record));
         Ok(())
     }
 
-    fn check_against_present(&self, entries: &[Entry]) -> Result<()> {
-        let last = self
-            .present
-            .as_ref()
-            .and_then(|present| present.ledger.recent.last());
-        let differs =
-            |entry: &Entry| last.is_some_and(|last| last.seq == entry.seq && last != entry);
-        if entries.iter().any(differs) {
-            Err(forked())
-        } else {
-            Ok(())
+    pub async fn link(&mut self, link: Link) -> Result<()> {
+        let links = self.context.driver().links(self.incoming.record.player());
+        links.tie(link).await
+    }
+
+    pub async fn finish(mut self) -> Result<()> {
+        let ledger = self.incoming.record.ledger();
+        if self.next.previous() != ledger.archived() {
+            return Err(Reason::Invalid.because(format!("entry {} is missing", self.next)));
         }
+        self.check_against_present(ledger.recent())?;
+        self.park_unfinished().await?;
+        self.store(self.incoming.record.clone()).await
+    }
+
+    async fn store(&mut self, record: Record) -> Result<()> {
+        if let Some(present) = &self.present {
+            let recent = present.ledger().recent();
+            let leaving = recent.partition_point(|entry| entry.seq <= record.ledger().archived());
+            self.put_in_archive(&recent[..leaving]).await?;
+        }
+        let driver = self.context.driver();
+        let restored = driver.transact_mid_import(record.player(), |facts| {
+            import::restore(facts, self.judged, &record, self.incoming.revision)
+        });
+        restored.await?;
+        self.present = Some(record);
+        Ok(())
+    }
+
+    /// An import stores no notice, so the follower must hear of unfinished gifts another way.
+    async fn park_unfinished(&self) -> Result<()> {
+        let driver = self.context.driver();
+        let record = &self.incoming.record;
+        let parking = Parking::of_game(driver.storage(), driver.game(), Gifts::LANE);
+        for &seq in record.unfinished() {
+            let gift = Address {
+                player: record.player(),
+                ledger: record.ledger().id(),
+                seq,
+            };
+            let cause = "it was unfinished when it was imported";
+            parking.park(gift, LEFT_TO_THE_OTHER_STORE, cause).await?;
+        }
+        Ok(())
+    }
+
+    async fn put_in_archive(&self, entries: &[Entry]) -> Result<()> {
+        let record = &self.incoming.record;
+        self.context
+            .driver()
+            .archive(record.player(), record.ledger().id(), entries)
+            .await
+    }
+
+    fn check_against_present(&self, entries: &[Entry]) -> Result<()> {
+        let present = self.present.as_ref();
+        let Some(last) = present.and_then(|present| present.ledger().recent().last()) else {
+            return Ok(());
+        };
+        if entries
+            .iter()
+            .any(|entry| entry.seq == last.seq && entry != last)
+        {
+            return Err(forked());
+        }
+        Ok(())
     }
 }
 
-fn changed_meanwhile() -> crate::Error {
-    Reason::Unavailable.because("the record changed during the import; run it again")
+/// A player who was erased in the other store may have links here, and no record to erase.
+async fn cut_links(context: &Context, player: PlayerId) -> Result<()> {
+    let links = context.driver().links(player);
+    for link in links.all().await? {
+        links.cut(link).await?;
+    }
+    Ok(())
 }

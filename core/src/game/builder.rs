@@ -4,105 +4,102 @@ use std::{collections::BTreeMap, fmt::Debug, marker::PhantomData, sync::Arc, tim
 
 use serde_json::{Map, Value};
 
+use super::{Context, context::ErrorHook};
 use crate::{
-    Codec, Data, Effect, Encoding, Error, Event, Game, Grant, PlayerId, Product, ProductId, Reason,
-    RefundPolicy, Result, Runtime, Snapshots, Store, Timings, Verdict,
-    driver::turns::Turns,
+    Codec, Data, Effect, Encoding, Error, Event, Game, Grant, PATIENCE, PlayerId, Product,
+    ProductId, Reason, RefundPolicy, Result, Runtime, Snapshots, Storage, Store, Timings, Verdict,
+    driver::{Driver, Settings},
     format::probe,
-    game::Core,
     limits,
-    rules::Rules,
-    rules::effect::diff,
-    rules::schema::Schema,
-    rules::typed::{self, Edit},
+    rules::{
+        Closure, Rules,
+        effect::diff,
+        schema::Schema,
+        typed::{self, Edit},
+    },
 };
 
 #[must_use]
 pub struct Builder<D> {
-    core: Core,
+    store: Arc<dyn Store>,
+    runtime: Arc<dyn Runtime>,
+    patience: Duration,
+    settings: Settings,
+    schema: Schema,
+    products: BTreeMap<ProductId, Product>,
+    closures: BTreeMap<ProductId, Closure>,
+    refund: RefundPolicy,
+    timings: Option<Timings>,
+    on_error: Option<ErrorHook>,
     /// The first mistake, kept for `build` to report.
-    sound: Result<(), String>,
+    mistake: Option<String>,
     data: PhantomData<fn() -> D>,
 }
 
-impl<D: Data + Default> Game<D> {
-    /// A game whose data is `D`. Its name keeps its players apart from other games' in the same store.
-    pub fn builder(name: &str, store: Arc<dyn Store>, runtime: Arc<dyn Runtime>) -> Builder<D> {
+impl<D: Data + Default> Builder<D> {
+    pub(super) fn typed(name: &str, store: Arc<dyn Store>, runtime: Arc<dyn Runtime>) -> Self {
         let initial = typed::write(&D::default());
         let schema = Schema {
             initial: initial.clone().unwrap_or_default(),
             defaults: Map::new(),
-            validators: vec![Box::new(|data| typed::read::<D>(data).map(drop))],
+            validators: vec![Box::new(|data| typed::read::<D>(data).map(|_| ()))],
         };
-        Builder::new(name, store, runtime, schema).require(initial.map(drop))
+        Self::new(name, store, runtime, schema).require(initial)
     }
 }
 
-impl Game {
-    /// A game whose data is JSON. Its values keep the types of their defaults.
-    pub fn with_defaults(
+impl Builder<Value> {
+    pub(super) fn json(
         name: &str,
         store: Arc<dyn Store>,
         runtime: Arc<dyn Runtime>,
         defaults: Map<String, Value>,
-    ) -> Builder<Value> {
-        Builder::new(
-            name,
-            store,
-            runtime,
-            Schema {
-                initial: Map::new().into(),
-                defaults,
-                validators: Vec::new(),
-            },
-        )
+    ) -> Self {
+        let schema = Schema {
+            initial: Map::new().into(),
+            defaults,
+            validators: Vec::new(),
+        };
+        Self::new(name, store, runtime, schema)
     }
 }
 
 impl<D: Data> Builder<D> {
     fn new(name: &str, store: Arc<dyn Store>, runtime: Arc<dyn Runtime>, schema: Schema) -> Self {
-        let rules = Rules {
+        let settings = Settings {
+            game: name.to_owned(),
+            snapshots: None,
+            codec: Box::new(Encoding::Json),
+            key_for: Box::new(|player| player.to_string()),
+            recent: 4,
+            durable_events: false,
+            on_granted: None,
+        };
+        Self {
+            store,
+            runtime,
+            patience: PATIENCE,
+            settings,
             schema,
             products: BTreeMap::new(),
             closures: BTreeMap::new(),
             refund: RefundPolicy::Record,
-        };
-        let core = Core {
-            name: name.to_owned(),
-            rules,
-            store,
-            snapshots: None,
-            runtime,
-            codec: Box::new(Encoding::Json),
-            key_for: Box::new(|player| player.to_string()),
-            recent: 4,
-            patience: Duration::from_secs(3),
             timings: None,
-            announces: false,
             on_error: None,
-            on_granted: None,
-            turns: Turns::default(),
-        };
-        Self {
-            core,
-            sound: Ok(()),
+            mistake: None,
             data: PhantomData,
         }
     }
 
-    fn require(mut self, check: Result<(), String>) -> Self {
-        self.sound = self.sound.and(check);
+    fn require<T>(mut self, check: Result<T, String>) -> Self {
+        self.mistake = self.mistake.or(check.err());
         self
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Core)) -> Self {
-        change(&mut self.core);
-        self
-    }
-
-    /// Registers a product's grant. It runs on a copy and may run more than once, so it must change nothing but the data.
+    /// Registers a product's grant. It runs on a copy and may run more than once, so it must change
+    /// nothing but the data.
     pub fn product<V: Verdict>(
-        self,
+        mut self,
         id: impl Into<ProductId>,
         grant: impl Fn(&mut D, &Grant) -> V + Send + Sync + 'static,
     ) -> Self {
@@ -112,37 +109,26 @@ impl<D: Data> Builder<D> {
             let did = diff(&edit.before, &edit.after);
             Ok((edit.onto::<D>(stored), did))
         };
-        self.listed(id.clone(), Product::default())
-            .with(|core| drop(core.rules.closures.insert(id, Box::new(closure))))
+        self.closures.insert(id.clone(), Box::new(closure));
+        self.listed(id, Product::default())
     }
 
     /// Registers a product whose grant is a list of effects.
     pub fn listed(mut self, id: impl Into<ProductId>, product: Product) -> Self {
         let id = id.into();
-        let sound = product
-            .effects
-            .iter()
-            .try_for_each(Effect::check)
-            .map_err(|why| format!("product {id}: {why}"));
-        let is_new = self
-            .core
-            .rules
-            .products
-            .insert(id.clone(), product)
-            .is_none();
-        self.require(sound).require(if is_new {
-            Ok(())
-        } else {
-            Err(format!("product {id} is registered twice"))
-        })
+        let effects = product.effects.iter().try_for_each(Effect::check);
+        self = self.require(effects.map_err(|why| format!("product {id}: {why}")));
+        if self.products.insert(id.clone(), product).is_some() {
+            self.mistake
+                .get_or_insert(format!("product {id} is registered twice"));
+        }
+        self
     }
 
     /// What a refund of a registered product does to the data.
     pub fn refund_of(mut self, id: impl Into<ProductId>, policy: RefundPolicy) -> Self {
         let id = id.into();
         let found = self
-            .core
-            .rules
             .products
             .get_mut(&id)
             .map(|product| product.refund = Some(policy));
@@ -153,21 +139,19 @@ impl<D: Data> Builder<D> {
     }
 
     /// What a refund does where the product does not say.
-    pub fn refund(self, policy: RefundPolicy) -> Self {
-        self.with(|core| core.rules.refund = policy)
+    pub fn refund(mut self, policy: RefundPolicy) -> Self {
+        self.refund = policy;
+        self
     }
 
     /// A rule that the data must keep after every change.
     pub fn validator(
-        self,
+        mut self,
         check: impl Fn(&D) -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
-        self.with(|core| {
-            core.rules
-                .schema
-                .validators
-                .push(Box::new(move |data| check(&typed::read(data)?)))
-        })
+        let validator = move |data: &Value| check(&typed::read(data)?);
+        self.schema.validators.push(Box::new(validator));
+        self
     }
 
     /// Data with every field away from its default. `build` fails if storing it loses anything.
@@ -178,84 +162,106 @@ impl<D: Data> Builder<D> {
         self.require(probe::data(sample))
     }
 
-    pub fn codec(self, codec: impl Codec + 'static) -> Self {
-        self.with(|core| core.codec = Box::new(codec))
+    pub fn codec(mut self, codec: impl Codec + 'static) -> Self {
+        self.settings.codec = Box::new(codec);
+        self
     }
 
-    /// How many entries a record keeps before older ones move to the archive. Every write pays for them.
-    pub fn recent(self, entries: usize) -> Self {
-        self.with(|core| core.recent = entries)
+    /// How many entries a record keeps before older ones move to the archive. Every write pays for
+    /// them.
+    pub fn recent(mut self, entries: usize) -> Self {
+        self.settings.recent = entries;
+        self
     }
 
     /// Replaces the mapping from a user id to the part of the storage key after `<game>/`.
-    pub fn key_for(self, key_for: impl Fn(PlayerId) -> String + Send + Sync + 'static) -> Self {
-        self.with(|core| core.key_for = Box::new(key_for))
+    pub fn key_for(mut self, key_for: impl Fn(PlayerId) -> String + Send + Sync + 'static) -> Self {
+        self.settings.key_for = Box::new(key_for);
+        self
     }
 
     /// How long a call waits for storage, retries included.
-    pub fn patience(self, patience: Duration) -> Self {
-        self.with(|core| core.patience = patience)
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.patience = patience;
+        self
     }
 
-    pub fn snapshots(self, snapshots: Arc<dyn Snapshots>) -> Self {
-        self.with(|core| core.snapshots = Some(snapshots))
+    pub fn snapshots(mut self, snapshots: Arc<dyn Snapshots>) -> Self {
+        self.settings.snapshots = Some(snapshots);
+        self
     }
 
-    pub fn timings(self, timings: Timings) -> Self {
-        self.with(|core| core.timings = Some(timings))
+    pub fn timings(mut self, timings: Timings) -> Self {
+        self.timings = Some(timings);
+        self
     }
 
     /// Stores a notice with every write that adds entries, so that no crash loses their events.
-    pub fn durable_events(self, on: bool) -> Self {
-        self.with(|core| core.announces = on)
+    pub fn durable_events(mut self, on: bool) -> Self {
+        self.settings.durable_events = on;
+        self
     }
 
     /// Hears every error. Without it the library is silent.
-    pub fn on_error(self, hook: impl Fn(PlayerId, &Error) + Send + Sync + 'static) -> Self {
-        self.with(|core| core.on_error = Some(Box::new(hook)))
+    pub fn on_error(mut self, hook: impl Fn(PlayerId, &Error) + Send + Sync + 'static) -> Self {
+        self.on_error = Some(Box::new(hook));
+        self
     }
 
-    /// Hears each entry that this process stores, on a task of its own, so that it never holds up the answer.
-    /// A crash can lose the call; see [`durable_events`](Self::durable_events).
-    pub fn on_granted(self, hook: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        self.with(|core| core.on_granted = Some(Arc::new(hook)))
+    /// Hears each entry that this process stores, on a task of its own, so that it never holds up
+    /// the answer. A crash can lose the call; see [`durable_events`](Self::durable_events).
+    pub fn on_granted(mut self, hook: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.settings.on_granted = Some(Arc::new(hook));
+        self
     }
 
     /// Checks the set-up and probes the codec.
     pub fn build(self) -> Result<Game<D>> {
-        self.sound
-            .and_then(|()| check(&self.core))
+        let timings = self.timings.unwrap_or(match self.settings.snapshots {
+            Some(_) => Timings::WITH_SNAPSHOTS,
+            None => Timings::DURABLE,
+        });
+        self.check(timings)
             .map_err(|why| Reason::Invalid.because(why))?;
-        Ok(Game {
-            core: Arc::new(self.core),
-            data: PhantomData,
-        })
+        let storage = Storage::new(self.store, self.runtime, self.patience);
+        let driver = Driver::new(storage, self.settings, self.schema.initial.clone());
+        let rules = Rules::new(self.schema, self.products, self.closures, self.refund);
+        Ok(Game::new(Context::new(
+            rules,
+            driver,
+            timings,
+            self.on_error,
+        )))
     }
-}
 
-fn check(core: &Core) -> Result<(), String> {
-    check_game_name(&core.name)?;
-    if !(1..=limits::RECENT).contains(&core.recent) {
-        return Err(format!(
-            "`recent` must be from 1 to {}, not {}",
-            limits::RECENT,
-            core.recent
-        ));
+    fn check(&self, timings: Timings) -> Result<(), String> {
+        if let Some(mistake) = &self.mistake {
+            return Err(mistake.clone());
+        }
+        check_game_name(&self.settings.game)?;
+        let recent = self.settings.recent;
+        if !(1..=limits::RECENT).contains(&recent) {
+            return Err(format!(
+                "`recent` must be from 1 to {}, not {recent}",
+                limits::RECENT
+            ));
+        }
+        let Timings {
+            beat,
+            silence,
+            autosave,
+        } = timings;
+        if beat.is_zero() || silence <= beat || autosave < beat {
+            let why = "timings need a `beat` above zero, a longer `silence`, and an `autosave` at \
+                       least as long";
+            return Err(why.into());
+        }
+        let defaults = self.schema.filled(self.schema.initial.clone());
+        self.schema
+            .check(&defaults)
+            .map_err(|why| format!("the defaults are not valid: {why}"))?;
+        probe::codec(&*self.settings.codec, &defaults)
     }
-    let Timings {
-        beat,
-        silence,
-        autosave,
-    } = core.timings();
-    if beat.is_zero() || silence <= beat || autosave < beat {
-        return Err("timings need a `beat` above zero, a longer `silence`, and an `autosave` at least as long".into());
-    }
-    let schema = &core.rules.schema;
-    let defaults = schema.filled(schema.initial.clone());
-    schema
-        .check(&defaults)
-        .map_err(|why| format!("the defaults are not valid: {why}"))?;
-    probe::codec(&*core.codec, &defaults)
 }
 
 /// A game's name goes into storage keys, URLs and a MessagingService topic.

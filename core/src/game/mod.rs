@@ -1,59 +1,41 @@
-//! One game's players: granting and reading.
+//! [`Game`], through which a program does everything. Each method only hands on to its room.
 
 pub mod audit;
 pub mod backup;
 pub mod builder;
+mod context;
 pub mod old_ids;
 
-use std::{
-    marker::PhantomData,
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
-    time::Duration,
-};
+use std::{marker::PhantomData, sync::Arc, time::Duration};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+pub(crate) use self::context::Context;
 use crate::{
-    By, Codec, Data, Decision, Entry, Error, Event, Granted, Id, OnceName, Op, Outcome, PlayerId,
-    ProductId, Reason, Receipt, Record, Result, Runtime, Seq, Snapshots, Store, Terms, Timings,
-    decide, driver::turns::Turns, limits, model::ids::check_text, rules::Rules, rules::typed,
+    AfterSave, Ask, Backlog, Builder, By, Data, Decision, Entry, Event, Exported, Feed, Finding,
+    Follower, Granted, Held, Id, Import, Kind, Link, OnceName, Op, Outcome, PlayerId, Position,
+    ProductId, Reason, Receipt, Record, Result, Roster, Runtime, Seq, Session, Setback, Sink,
+    Store,
+    copies::{delivery, session::remote},
+    decide, limits,
+    model::ids::check_text,
+    rules::typed,
+    work::{erasure, events, gifts, parked},
 };
 
 /// A game's ledgers, over data of type `D`. Cheap to clone.
 pub struct Game<D = Value> {
-    pub(crate) core: Arc<Core>,
-    pub(crate) data: PhantomData<fn() -> D>,
+    context: Arc<Context>,
+    data: PhantomData<fn() -> D>,
 }
 
 impl<D> Clone for Game<D> {
     fn clone(&self) -> Self {
         Self {
-            core: self.core.clone(),
+            context: self.context.clone(),
             data: PhantomData,
         }
     }
-}
-
-pub(crate) type ErrorHook = Box<dyn Fn(PlayerId, &Error) + Send + Sync>;
-pub(crate) type GrantedHook = Arc<dyn Fn(&Event) + Send + Sync>;
-
-/// A game without its data type: all that is stored is JSON.
-pub(crate) struct Core {
-    pub name: String,
-    pub rules: Rules,
-    pub store: Arc<dyn Store>,
-    pub snapshots: Option<Arc<dyn Snapshots>>,
-    pub runtime: Arc<dyn Runtime>,
-    pub codec: Box<dyn Codec>,
-    pub key_for: Box<dyn Fn(PlayerId) -> String + Send + Sync>,
-    pub recent: usize,
-    pub patience: Duration,
-    pub timings: Option<Timings>,
-    pub announces: bool,
-    pub on_error: Option<ErrorHook>,
-    pub on_granted: Option<GrantedHook>,
-    pub turns: Turns,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,14 +44,30 @@ pub struct Page {
     pub more: bool,
 }
 
+impl<D: Data + Default> Game<D> {
+    /// A game whose data is `D`. Its name keeps its players apart from other games' in the same
+    /// store.
+    pub fn builder(name: &str, store: Arc<dyn Store>, runtime: Arc<dyn Runtime>) -> Builder<D> {
+        Builder::typed(name, store, runtime)
+    }
+}
+
+/// Granting and reading.
 impl<D: Data> Game<D> {
+    fn new(context: Context) -> Self {
+        Self {
+            context: Arc::new(context),
+            data: PhantomData,
+        }
+    }
+
     pub fn name(&self) -> &str {
-        &self.core.name
+        self.context.driver().game()
     }
 
     /// Whether a product is registered.
     pub fn lists(&self, product: &ProductId) -> bool {
-        self.core.rules.products.contains_key(product)
+        self.context.rules().product(product).is_some()
     }
 
     /// Decides a Roblox receipt. `PurchaseGranted` means that the grant is stored.
@@ -77,27 +75,46 @@ impl<D: Data> Game<D> {
         self.edit(receipt.player_id, receipt.op()).await.into()
     }
 
-    /// Applies an op to a player, whether offline, here or on another server. `Ok` means that it is stored.
+    /// Applies an op to a player, whether offline, here or on another server. `Ok` means that it is
+    /// stored.
     pub async fn edit(&self, player: impl Into<PlayerId>, op: Op) -> Result<Granted> {
-        let (core, player) = (&self.core, player.into());
-        core.reported(
-            player,
-            async { core.deliver(player, core.draft(op)?).await }.await,
-        )
+        let player = player.into();
+        let granted = async { self.context.grant(player, &self.context.request(op)?).await };
+        self.context.reported(player, granted.await)
     }
 
     /// What [`edit`](Self::edit) would answer now. Nothing is stored.
     pub async fn preview(&self, player: impl Into<PlayerId>, op: Op) -> Result<Outcome> {
-        self.core
-            .preview(player.into(), &self.core.draft(op)?)
+        self.context
+            .preview(player.into(), &self.context.request(op)?)
             .await
+    }
+
+    /// Reverses the entry of a name. If the name has not been granted yet, it is reversed when it
+    /// is. A gift is taken back from its recipient.
+    pub async fn refund(&self, player: impl Into<PlayerId>, name: &str, by: By) -> Result<Granted> {
+        let player = player.into();
+        let refunded = async { self.context.refund(player, &OnceName::new(name)?, by).await };
+        self.context.reported(player, refunded.await)
+    }
+
+    /// Records, once per `id`, something that happened and grants nothing. `kind` becomes the type
+    /// of its event.
+    pub async fn record_fact(
+        &self,
+        player: PlayerId,
+        kind: &str,
+        id: &str,
+        by: By,
+    ) -> Result<Granted> {
+        check_text("a fact's id", id)?;
+        let op = Op::new(Kind::Fact(kind.into())).named(OnceName::derived(kind, id));
+        self.edit(player, op.by(by)).await
     }
 
     /// Whether a name is stored now. An error means "could not tell", never "no".
     pub async fn did_apply(&self, player: impl Into<PlayerId>, name: &str) -> Result<bool> {
-        self.entry_named(player, name)
-            .await
-            .map(|entry| entry.is_some())
+        Ok(self.entry_named(player, name).await?.is_some())
     }
 
     pub async fn entry_named(
@@ -105,31 +122,30 @@ impl<D: Data> Game<D> {
         player: impl Into<PlayerId>,
         name: &str,
     ) -> Result<Option<Entry>> {
-        let (core, player) = (&self.core, player.into());
-        core.reported(
-            player,
-            async { core.entry_named(player, &OnceName::new(name)?).await }.await,
-        )
+        let player = player.into();
+        let found = async { self.context.look_up(player, &OnceName::new(name)?).await };
+        self.context.reported(player, found.await)
     }
 
     /// The stored data; the defaults for an unknown player.
     pub async fn data(&self, player: impl Into<PlayerId>) -> Result<D> {
         let player = player.into();
-        let data = typed::read(&self.record(player).await?.data);
-        self.core
+        let data = typed::read(self.record(player).await?.data());
+        self.context
             .reported(player, data.map_err(|why| Reason::Unavailable.because(why)))
     }
 
     /// The whole record, with the defaults filled into its data.
     pub async fn record(&self, player: impl Into<PlayerId>) -> Result<Record> {
         let player = player.into();
-        let record = self
-            .core
-            .reported(player, self.core.look(player).read().await)?;
-        Ok(Record {
-            data: self.core.rules.schema.filled(record.data),
-            ..record
-        })
+        let read = self
+            .context
+            .driver()
+            .query(player, |facts| Ok(facts.record().clone()));
+        let mut record = self.context.reported(player, read.await)?;
+        let schema = self.context.rules().schema();
+        record.accept(Some(schema.filled(record.data().clone())));
+        Ok(record)
     }
 
     /// The history after a seq, oldest first, at most [`limits::PAGE`] entries at a time.
@@ -140,160 +156,232 @@ impl<D: Data> Game<D> {
         limit: usize,
     ) -> Result<Page> {
         let player = player.into();
-        let page = async {
-            let mut visit = self.core.look(player);
-            let ledger = visit.read().await?.ledger;
-            let entries = visit
-                .entries(&ledger, after, limit.min(limits::PAGE))
-                .await?;
+        let page = self.context.driver().query(player, |facts| {
+            let length = facts.ledger().length();
+            let entries = facts.entries(after.until(length).take(limit.min(limits::PAGE)))?;
+            let reached = entries.last().map_or(after, |last| last.seq);
             Ok(Page {
-                more: entries.last().map_or(after, |last| last.seq) < ledger.length,
-                entries,
+                entries: entries.into_iter().cloned().collect(),
+                more: reached < length,
             })
-        };
-        self.core.reported(player, page.await)
+        });
+        self.context.reported(player, page.await)
     }
 
-    /// Records, once per `id`, something that happened and grants nothing. `kind` becomes the type of its event.
-    pub async fn record_fact(
-        &self,
-        player: PlayerId,
-        kind: &str,
-        id: &str,
-        by: By,
-    ) -> Result<Granted> {
-        check_text("a fact's id", id)?;
-        self.edit(
-            player,
-            Op::new(Terms::Fact(kind.into()))
-                .named(OnceName::derived(kind, id))
-                .by(by),
-        )
-        .await
+    /// A page of the history of a record, however the player has moved on since it was read.
+    pub async fn history(&self, record: &Record, after: Seq, limit: usize) -> Result<Vec<Entry>> {
+        let reader = self.context.driver().reader(record.player());
+        reader
+            .entries(record.ledger(), after, limit.min(limits::PAGE))
+            .await
+    }
+
+    pub async fn is_refunded(&self, record: &Record, entry: &Entry) -> Result<bool> {
+        let reader = self.context.driver().reader(record.player());
+        let refund = reader.find(record.ledger(), &entry.name.refund()).await?;
+        Ok(refund.is_some())
+    }
+
+    /// Takes a player's data. It waits for a live holder to hand over, and takes over from a silent
+    /// one. `holder` names this server, for people to read.
+    pub async fn open(&self, player: impl Into<PlayerId>, holder: &str) -> Result<Session<D>> {
+        let player = player.into();
+        let session = Session::open(&self.context, player, holder).await;
+        self.context.reported(player, session)
     }
 }
 
-impl Core {
-    pub fn prefix(&self) -> String {
-        format!("{}/", self.name)
+/// Gifts.
+impl<D: Data> Game<D> {
+    /// Says who the buyer's next purchase of a gift product is for. `gift` is that product's op,
+    /// with what it [`gives`](Op::gives) unless the catalogue says so. `id` is a fresh random id;
+    /// repeating the call is safe.
+    pub async fn intend_gift(
+        &self,
+        buyer: PlayerId,
+        recipient: PlayerId,
+        id: Id,
+        gift: Op,
+    ) -> Result<()> {
+        let intended = gifts::intend(&self.context, buyer, recipient, id, gift).await;
+        self.context.reported(buyer, intended)
     }
 
-    pub fn key(&self, player: PlayerId) -> String {
-        self.prefix() + &(self.key_for)(player)
+    /// Withdraws an intent whose prompt was dismissed. It does nothing to one that a receipt has
+    /// claimed.
+    pub async fn cancel_gift(&self, buyer: PlayerId, id: Id) -> Result<()> {
+        let cancelled = gifts::cancel(&self.context, buyer, id).await;
+        self.context.reported(buyer, cancelled)
     }
 
-    pub fn new_id(&self) -> Id {
-        Id(self.runtime.random())
+    /// Why a gift that was bought, or its refund, has not reached the other end. `None` once it
+    /// has, and for any other entry.
+    pub async fn gift_holdup(&self, buyer: PlayerId, bought: &Entry) -> Result<Option<String>> {
+        gifts::holdup(&self.context, buyer, bought).await
     }
 
-    pub fn draft(&self, op: Op) -> Result<Entry> {
-        let mut draft = op.draft(self.new_id(), self.runtime.now())?;
-        draft.gives = draft
-            .gives
-            .take()
-            .or_else(|| self.rules.products.get(draft.product()?)?.gives.clone());
-        Ok(draft)
+    /// The player at the other end of a gift, unless one of the two has been erased.
+    pub async fn gift_partner(&self, player: PlayerId, entry: &Entry) -> Result<Option<PlayerId>> {
+        let Some(id) = entry.link() else {
+            return Ok(None);
+        };
+        let link = self.context.driver().links(player).get(id).await?;
+        Ok(link.map(|link| link.other))
     }
 
-    pub async fn preview(&self, player: PlayerId, draft: &Entry) -> Result<Outcome> {
-        let mut visit = self.look(player);
-        let mut record = visit.read().await?;
-        let known = visit.find(&record.ledger, &draft.name).await?;
-        decide::grant(&self.rules, &mut record, known, draft).map(|granted| granted.outcome)
+    pub async fn gift_links(&self, player: PlayerId) -> Result<Vec<Link>> {
+        self.context.driver().links(player).all().await
+    }
+}
+
+/// Delivery into a game's own data.
+impl<D: Data> Game<D> {
+    /// Takes a server's report and answers with what its profile lacks. It writes only when the
+    /// mark moves.
+    pub async fn feed(&self, player: PlayerId, ask: &Ask) -> Result<Feed> {
+        let feed = delivery::feed(&self.context, player, ask).await;
+        self.context.reported(player, feed)
     }
 
-    /// Stores an op, and for a gift its other end too.
-    pub async fn deliver(&self, player: PlayerId, draft: Entry) -> Result<Granted> {
-        let granted = self.store_op(player, &draft).await?;
-        self.forward_gift(player, &granted.entry, &draft).await?;
-        Ok(granted)
+    /// Offers an entry again to a profile that skipped it after a wipe. A profile that has it
+    /// passes it over.
+    pub async fn redeliver(
+        &self,
+        player: PlayerId,
+        seq: Seq,
+        once: &str,
+        by: By,
+    ) -> Result<Granted> {
+        let granted = delivery::redeliver(&self.context, player, seq, once, by).await;
+        self.context.reported(player, granted)
     }
 
-    pub async fn store_op(&self, player: PlayerId, draft: &Entry) -> Result<Granted> {
-        let mut visit = self.visit(player).await?;
-        loop {
-            let mut record = visit.read().await?;
-            let known = visit.find(&record.ledger, &draft.name).await?;
-            // Our own entry means that an earlier attempt landed and its reply was lost.
-            let ours = known.as_ref().is_some_and(|entry| entry.id == draft.id);
-            let bound = if known.is_none() {
-                visit.bind_gift(&mut record, draft).await?
-            } else {
-                None
-            };
-            let granted = match decide::grant(
-                &self.rules,
-                &mut record,
-                known,
-                bound.as_ref().unwrap_or(draft),
-            ) {
-                Ok(granted) if granted.outcome == Outcome::Replayed && !ours => return Ok(granted),
-                Ok(granted) if ours || visit.write(&mut record).await? => granted.entry,
-                Ok(_) => continue,
-                Err(error)
-                    if error.reason == Reason::InUse
-                        && visit.evict_silent_holder(&mut record).await? =>
-                {
-                    continue;
-                }
-                Err(error) if visit.refuse(&mut record, draft, &error).await? => return Err(error),
-                Err(_) => continue,
-            };
-            drop(visit);
-            self.stored(&record, &granted).await;
-            return Ok(Granted {
-                outcome: Outcome::Applied,
-                entry: granted,
-            });
-        }
+    /// Lets a foreign cursor go on, after the ledger was restored from a backup. Delivery resumes
+    /// after `after`, or by default after the last entry that is no newer than the cursor's own.
+    pub async fn repair_cursor(&self, player: PlayerId, after: Option<Seq>) -> Result<Seq> {
+        let repaired = self
+            .context
+            .transact(player, |facts| decide::delivery::repair(facts, after));
+        self.context.reported(player, repaired.await)
+    }
+}
+
+/// Work beyond one record.
+impl<D: Data> Game<D> {
+    /// Makes a follower, to [`run`](Follower::run) on a task of its own. Sinks get events only with
+    /// [`Builder::durable_events`]. `on_setback` hears of work that fails.
+    pub fn follower(
+        &self,
+        sinks: Vec<Arc<dyn Sink>>,
+        on_setback: impl Fn(Setback) + Send + Sync + 'static,
+    ) -> Follower {
+        Follower::new(self.context.clone(), sinks, Arc::new(on_setback))
     }
 
-    /// A session has refused an op. The name may have been stored from outside meanwhile, and that comes first.
-    pub async fn refusal(&self, player: PlayerId, draft: &Entry, error: Error) -> Result<Granted> {
-        if !matches!(error.reason, Reason::Refused | Reason::UnknownProduct) {
-            return Err(error);
-        }
-        let mut visit = self.visit(player).await?;
-        loop {
-            let mut record = visit.read().await?;
-            if let Some(entry) = visit.find(&record.ledger, &draft.name).await? {
-                return decide::replay(entry, draft);
-            }
-            if visit.refuse(&mut record, draft, &error).await? {
-                return Err(error);
-            }
-        }
+    /// The follower's lanes in which work is parked.
+    pub async fn backlogs(&self) -> Result<Vec<Backlog>> {
+        parked::backlogs(self.context.driver().storage(), self.name()).await
     }
 
-    /// Tells the granted hook and any holder of an entry that came from outside.
-    pub async fn stored(&self, record: &Record, entry: &Entry) {
-        let reversal = record
-            .ledger
-            .recent
-            .iter()
-            .find(|later| later.id == entry.reversal_id());
-        self.announce(record, [entry].into_iter().chain(reversal));
-        if record.lease.is_some() {
-            self.nudge(record.player).await;
-        }
+    /// The next events in the outbox after a position, and the position that they reach. Start from
+    /// zero.
+    pub async fn pending_events(&self, after: u64) -> Result<(Vec<Event>, u64)> {
+        events::pending(&self.context, &self.follower(Vec::new(), |_| ()), after).await
     }
 
-    pub async fn entry_named(&self, player: PlayerId, name: &OnceName) -> Result<Option<Entry>> {
-        let mut visit = self.visit(player).await?;
-        loop {
-            let mut record = visit.read().await?;
-            let entry = visit.find(&record.ledger, name).await?;
-            if entry.is_some() || visit.settle(&mut record).await? {
-                return Ok(entry);
-            }
-        }
+    /// Clears the outbox up to a position, once its events have been handled.
+    pub async fn events_sent(&self, through: u64) -> Result<()> {
+        events::acknowledge(&self.context, through).await
     }
 
-    /// Tells the error hook. A hook that panics must not change an answer.
-    pub fn reported<T>(&self, player: PlayerId, result: Result<T>) -> Result<T> {
-        if let (Err(error), Some(hook)) = (&result, &self.on_error) {
-            drop(catch_unwind(AssertUnwindSafe(|| hook(player, error))));
-        }
-        result
+    /// Erases a player's data, history, snapshot and gift links. Their old names can then apply
+    /// again.
+    pub async fn erase(&self, player: impl Into<PlayerId>) -> Result<()> {
+        self.erase_once(player.into(), self.context.driver().new_id())
+            .await
+    }
+
+    /// Erases under the id of a request. Repeating it spares what has come since.
+    pub async fn erase_once(&self, player: PlayerId, request: Id) -> Result<()> {
+        let erased = erasure::erase(&self.context, player, request).await;
+        self.context.reported(player, erased)
+    }
+
+    /// Completes and sweeps again each erasure at least `age` old, and returns how many. A program
+    /// that runs no follower calls it now and then.
+    pub async fn finish_erasures(&self, age: Duration) -> Result<usize> {
+        erasure::finish_older_than(&self.context, age).await
+    }
+}
+
+/// The whole game.
+impl<D: Data> Game<D> {
+    pub async fn roster(&self, from: Option<String>) -> Result<Roster> {
+        backup::roster(&self.context, from).await
+    }
+
+    /// Audits a record from the [`roster`](Self::roster), and shows each entry to `each` on the way.
+    pub async fn audit(
+        &self,
+        record: &Record,
+        each: impl FnMut(&Entry) + Send,
+    ) -> Result<Vec<Finding>> {
+        audit::audit(&self.context, record, each).await
+    }
+
+    /// Starts to import a record. `None` if the store has it already, or a newer one.
+    pub async fn import(&self, incoming: Exported) -> Result<Option<Import<'_>>> {
+        Import::begin(&self.context, incoming).await
+    }
+
+    /// Marks purchases as granted by another library, so that their receipts are replays. Returns
+    /// how many were new.
+    pub async fn import_purchase_ids(
+        &self,
+        player: PlayerId,
+        purchase_ids: &[String],
+    ) -> Result<usize> {
+        old_ids::import(&self.context, player, purchase_ids).await
+    }
+}
+
+/// A game whose data is JSON, and its sessions for holders in other processes.
+impl Game {
+    /// The data's values keep the types of their defaults.
+    pub fn with_defaults(
+        name: &str,
+        store: Arc<dyn Store>,
+        runtime: Arc<dyn Runtime>,
+        defaults: Map<String, Value>,
+    ) -> Builder<Value> {
+        Builder::json(name, store, runtime, defaults)
+    }
+
+    /// One attempt to take the lease. After `in_use`, try again.
+    pub async fn open_remote(&self, player: PlayerId, holder: &str) -> Result<Held> {
+        let held = remote::open(&self.context, player, holder).await;
+        self.context.reported(player, held)
+    }
+
+    /// Writes a snapshot, or saves where that will not do.
+    pub async fn beat_remote(
+        &self,
+        player: PlayerId,
+        position: Position,
+        data: Value,
+    ) -> Result<Held> {
+        let held = remote::beat(&self.context, player, position, data).await;
+        self.context.reported(player, held)
+    }
+
+    pub async fn save_remote(
+        &self,
+        player: PlayerId,
+        position: Position,
+        data: Value,
+        after: AfterSave,
+    ) -> Result<Held> {
+        let held = remote::save(&self.context, player, position, data, after).await;
+        self.context.reported(player, held)
     }
 }

@@ -2,41 +2,31 @@
 
 use serde_json::Value;
 
-use crate::{Data, Game, OnceName, Op, PlayerId, Reason, Result, Terms, decide};
+use super::Context;
+use crate::{Kind, OnceName, Op, PlayerId, Reason, Result, decide::grant};
 
-impl<D: Data> Game<D> {
-    /// Marks purchases as granted by another library, so that their receipts are replays. Returns how many were new.
-    pub async fn import_purchase_ids(
-        &self,
-        player: PlayerId,
-        purchase_ids: &[String],
-    ) -> Result<usize> {
-        let core = &self.core;
-        let draft =
-            |id: &String| core.draft(Op::new(Terms::Imported).named(OnceName::receipt(id)?));
-        let (drafts, mut added) = (
-            purchase_ids.iter().map(draft).collect::<Result<Vec<_>>>()?,
-            0,
-        );
-        for drafts in drafts.chunks(25) {
-            let mut visit = core.visit(player).await?;
-            loop {
-                let mut record = visit.read().await?;
-                let mut new = 0;
-                for draft in drafts {
-                    if visit.find(&record.ledger, &draft.name).await?.is_none() {
-                        decide::enter(&core.rules, &mut record, draft.clone());
-                        new += 1;
-                    }
-                }
-                if new == 0 || visit.write(&mut record).await? {
-                    added += new;
-                    break;
-                }
-            }
-        }
-        Ok(added)
+/// Ids in one write.
+const AT_ONCE: usize = 25;
+
+pub(super) async fn import(
+    context: &Context,
+    player: PlayerId,
+    purchase_ids: &[String],
+) -> Result<usize> {
+    let request =
+        |id: &String| context.request(Op::new(Kind::Imported).named(OnceName::receipt(id)?));
+    let requests = purchase_ids
+        .iter()
+        .map(request)
+        .collect::<Result<Vec<_>>>()?;
+    let mut added = 0;
+    for requests in requests.chunks(AT_ONCE) {
+        let entered = context.transact(player, |facts| {
+            grant::enter_new(context.rules(), facts, requests)
+        });
+        added += entered.await?;
     }
+    Ok(added)
 }
 
 /// The PurchaseIds in another library's list: a plain array, `{Ids, Order}`, KeepBlox's `receipts`, or Ledger's

@@ -4,79 +4,72 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Change, Details, Effect, Id, OnceName, ProductId, RefundPolicy, Seq, limits,
+    Change, Details, Effect, Id, OnceName, ProductId, RefundPolicy, Seq,
+    format::entry::StoredEntry,
+    limits,
     model::json::{self, is_default},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(try_from = "StoredEntry", into = "StoredEntry")]
 pub struct Entry {
     /// Zero until a write stores the entry.
     pub seq: Seq,
-    /// Tells this entry from a twin with the same name, or one with the same seq in a restored ledger.
+    /// Tells this entry from a twin with the same name, or one with the same seq in a restored
+    /// ledger.
     pub id: Id,
     pub name: OnceName,
-    pub terms: Terms,
+    pub kind: Kind,
     /// Milliseconds since 1970, for people to read.
     pub at: u64,
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// The name of the key that asked.
     pub key: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub note: Option<String>,
     /// What it did to the data that the service holds.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub did: Vec<Change>,
-    /// A Rust closure granted it, so catching up runs that closure and not `did`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub coded: bool,
     /// It waits for a handler in the game.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub in_game: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub receipt: Option<Details>,
-    /// The product granted in place of the one in the terms.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub gives: Option<ProductId>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub gift: Option<Gift>,
-    /// The entry that a refund reverses, or that a redelivery repeats.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub target: Option<Box<Target>>,
 }
 
-/// What a name stands for. The same name with other terms is a mismatch.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum Terms {
-    Product {
-        id: ProductId,
-        #[serde(default, skip_serializing_if = "is_default")]
-        args: Option<Value>,
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    /// A product that this player gets.
+    Product(Order),
+    /// The buyer's end of a gift. It holds a link and not the other player's id, so that erasure
+    /// can cut the two apart.
+    GiftSent {
+        order: Order,
+        link: Id,
+    },
+    GiftReceived {
+        order: Order,
+        link: Id,
     },
     Effects(Vec<Effect>),
-    Refund(OnceName),
-    Redelivery(Seq),
-    /// A purchase that another library granted. Its product is not known, so it matches any terms.
+    /// A refund that came before its grant. It reverses nothing; a later entry does.
+    EarlyRefund(OnceName),
+    Refund(Box<Target>),
+    /// Offers an earlier entry to the game again.
+    Redelivery(Box<Target>),
+    /// A purchase that another library granted.
     Imported,
     /// Something that happened and grants nothing, such as `Delivery.Skipped`.
     Fact(String),
 }
 
-/// One end of a gift. It holds a link and not the other player's id, so that erasure can cut the two apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Gift {
-    Sent(Id),
-    Received(Id),
+/// A product that was asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Order {
+    pub product: ProductId,
+    pub args: Option<Value>,
+    /// The product granted in its place.
+    pub gives: Option<ProductId>,
+    pub receipt: Option<Details>,
+    /// A Rust closure granted it, so catching up runs that closure and not the entry's `did`.
+    pub coded: bool,
 }
 
-impl Gift {
-    pub fn link(self) -> Id {
-        let (Self::Sent(link) | Self::Received(link)) = self;
-        link
-    }
-}
-
+/// The entry that a refund reverses, or that a redelivery repeats.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Target {
@@ -93,91 +86,184 @@ pub struct Target {
     pub policy: RefundPolicy,
 }
 
+/// What a name stands for.
+#[derive(PartialEq)]
+enum Terms<'a> {
+    Product(&'a ProductId, Option<&'a Value>),
+    Effects(&'a [Effect]),
+    Refund(&'a OnceName),
+    Redelivery(Seq),
+    Fact(&'a str),
+    /// Nobody knows which product an imported purchase was for.
+    Unknown,
+}
+
+impl Order {
+    pub(crate) fn new(product: ProductId) -> Self {
+        Self {
+            product,
+            args: None,
+            gives: None,
+            receipt: None,
+            coded: false,
+        }
+    }
+
+    /// The product that somebody gets for this order.
+    pub(crate) fn goods(&self) -> &ProductId {
+        self.gives.as_ref().unwrap_or(&self.product)
+    }
+}
+
+impl Kind {
+    pub(crate) fn order(&self) -> Option<&Order> {
+        match self {
+            Self::Product(order)
+            | Self::GiftSent { order, .. }
+            | Self::GiftReceived { order, .. } => Some(order),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn order_mut(&mut self) -> Option<&mut Order> {
+        match self {
+            Self::Product(order)
+            | Self::GiftSent { order, .. }
+            | Self::GiftReceived { order, .. } => Some(order),
+            _ => None,
+        }
+    }
+
+    fn terms(&self) -> Terms<'_> {
+        match self {
+            Self::Product(order)
+            | Self::GiftSent { order, .. }
+            | Self::GiftReceived { order, .. } => {
+                Terms::Product(&order.product, order.args.as_ref())
+            }
+            Self::Effects(effects) => Terms::Effects(effects),
+            Self::EarlyRefund(name) => Terms::Refund(name),
+            Self::Refund(target) => Terms::Refund(&target.name),
+            Self::Redelivery(target) => Terms::Redelivery(target.seq),
+            Self::Fact(what) => Terms::Fact(what),
+            Self::Imported => Terms::Unknown,
+        }
+    }
+}
+
 impl Entry {
-    pub(crate) fn new(id: Id, name: OnceName, terms: Terms, at: u64) -> Self {
+    pub(crate) fn new(id: Id, name: OnceName, kind: Kind, at: u64) -> Self {
         Self {
             seq: Seq(0),
             id,
             name,
-            terms,
+            kind,
             at,
             key: None,
             note: None,
             did: Vec::new(),
-            coded: false,
             in_game: false,
-            receipt: None,
-            gives: None,
-            gift: None,
-            target: None,
         }
+    }
+
+    /// The kind as text: the type of the entry's event.
+    pub fn kind(&self) -> &str {
+        match &self.kind {
+            Kind::Fact(what) => what,
+            Kind::EarlyRefund(_) => "Commerce.RefundAwaitsGrant",
+            Kind::Refund(_) => "Commerce.Refunded",
+            Kind::Redelivery(_) => "Delivery.Repeated",
+            Kind::Imported => "Ledger.Imported",
+            Kind::GiftReceived { .. } => "Commerce.GiftReceived",
+            _ if self.name.purchase_id().is_some() => "Commerce.PurchaseGranted",
+            _ => "Ledger.OpApplied",
+        }
+    }
+
+    pub fn order(&self) -> Option<&Order> {
+        self.kind.order()
     }
 
     /// The product that was asked for.
     pub fn product(&self) -> Option<&ProductId> {
-        if let Terms::Product { id, .. } = &self.terms {
-            Some(id)
-        } else {
-            None
-        }
+        self.order().map(|order| &order.product)
     }
 
     /// The product that this player gets. The buyer of a gift gets none.
     pub fn grants(&self) -> Option<&ProductId> {
-        self.gives
-            .as_ref()
-            .or(self.product())
-            .filter(|_| !matches!(self.gift, Some(Gift::Sent(_))))
-    }
-
-    pub fn args(&self) -> Option<&Value> {
-        if let Terms::Product { args, .. } = &self.terms {
-            args.as_ref()
-        } else {
-            None
+        match &self.kind {
+            Kind::Product(order) | Kind::GiftReceived { order, .. } => Some(order.goods()),
+            _ => None,
         }
     }
 
-    /// What a refund reverses. A refund that came before its grant reverses nothing; a later entry does.
+    pub fn args(&self) -> Option<&Value> {
+        self.order()?.args.as_ref()
+    }
+
+    /// The rest of Roblox's receipt, for a purchase.
+    pub fn receipt(&self) -> Option<&Details> {
+        self.order()?.receipt.as_ref()
+    }
+
+    /// This player's end of a gift's link.
+    pub fn link(&self) -> Option<Id> {
+        match self.kind {
+            Kind::GiftSent { link, .. } | Kind::GiftReceived { link, .. } => Some(link),
+            _ => None,
+        }
+    }
+
+    /// What a refund reverses.
     pub fn reverses(&self) -> Option<&Target> {
-        self.target
-            .as_deref()
-            .filter(|_| matches!(self.terms, Terms::Refund(_)))
+        match &self.kind {
+            Kind::Refund(target) => Some(target),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_gift_sent(&self) -> bool {
+        matches!(self.kind, Kind::GiftSent { .. })
+    }
+
+    pub(crate) fn is_coded(&self) -> bool {
+        self.order().is_some_and(|order| order.coded)
     }
 
     pub(crate) fn as_target(&self, policy: RefundPolicy) -> Box<Target> {
-        let did = if policy == RefundPolicy::Record {
-            Vec::new()
-        } else {
-            self.did.clone()
+        let did = match policy {
+            RefundPolicy::Record => Vec::new(),
+            _ => self.did.clone(),
         };
-        let (product, args) = (self.grants().cloned(), self.args().cloned());
         Box::new(Target {
             seq: self.seq,
             name: self.name.clone(),
-            product,
-            args,
+            product: self.grants().cloned(),
+            args: self.args().cloned(),
             did,
             policy,
         })
     }
 
-    /// The id of the reversal that follows this entry if its refund came first.
-    pub(crate) fn reversal_id(&self) -> Id {
-        Id(!self.id.0)
+    /// Whether this stored entry answers a request under its name. If not, that is a mismatch.
+    pub(crate) fn answers(&self, request: &Self) -> bool {
+        let terms = self.kind.terms();
+        terms == Terms::Unknown || terms == request.kind.terms()
     }
 
-    pub(crate) fn has_terms(&self, terms: &Terms) -> bool {
-        self.terms == *terms || self.terms == Terms::Imported
+    /// Whether two entries of one name give the player the same.
+    pub(crate) fn is_like(&self, twin: &Self) -> bool {
+        self.kind.terms() == twin.kind.terms() && self.grants() == twin.grants()
     }
 
     pub(crate) fn check_size(&self) -> Result<(), String> {
-        match json::to_bytes(self).len() {
-            bytes if bytes > limits::ENTRY_BYTES => Err(format!(
+        let bytes = json::to_bytes(self).len();
+        if bytes > limits::ENTRY_BYTES {
+            return Err(format!(
                 "the entry would take {bytes} bytes, past the limit of {}",
                 limits::ENTRY_BYTES
-            )),
-            _ => Ok(()),
+            ));
         }
+        Ok(())
     }
 }

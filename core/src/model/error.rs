@@ -36,7 +36,7 @@ pub enum Reason {
 
 impl Reason {
     /// Whether the same call can succeed with nothing else changed.
-    pub fn is_passing(self) -> bool {
+    pub fn is_temporary(self) -> bool {
         matches!(self, Self::Unavailable | Self::Unresolved | Self::InUse)
     }
 

@@ -110,6 +110,16 @@ impl OnceName {
         Self(format!("{DERIVED}{namespace}:{from}"))
     }
 
+    /// The name of the recipient's entry for a gift, by their end of its link.
+    pub(crate) fn gift(link: Id) -> Self {
+        Self::derived("gift", link)
+    }
+
+    /// The name under which a gift with no recipient any more goes to its buyer.
+    pub(crate) fn returned_gift(link: Id) -> Self {
+        Self::derived("returned", link)
+    }
+
     pub(crate) fn refund(&self) -> Self {
         Self::derived("refund", &self.0)
     }
@@ -151,11 +161,23 @@ impl Seq {
     pub(crate) fn previous(self) -> Self {
         Self(self.0.saturating_sub(1))
     }
+
+    /// The seqs after this one, up to and including `last`.
+    pub(crate) fn until(self, last: Self) -> impl Iterator<Item = Self> {
+        (self.0..last.0).map(|before| Self(before + 1))
+    }
 }
 
 /// A random id of a ledger, entry, lease or gift. It is written as text, because Luau rounds large numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(pub u64);
+
+impl Id {
+    /// The id of an entry that follows from the one with this id, in the same write.
+    pub(crate) fn companion(self) -> Self {
+        Self(!self.0)
+    }
+}
 
 impl FromStr for Id {
     type Err = Error;
@@ -205,22 +227,38 @@ impl FromStr for Revision {
     }
 }
 
-macro_rules! display {
-    ($($type:ty => |$it:ident| $($format:expr),+;)+) => {$(
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let $it = self;
-                write!(f, $($format),+)
-            }
-        }
-    )+};
+impl fmt::Display for PlayerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0)
+    }
 }
 
-display! {
-    PlayerId => |it| "{}", it.0;
-    ProductId => |it| "{}", it.0;
-    OnceName => |it| "{}", it.0.replace(DERIVED, "");
-    Seq => |it| "{}", it.0;
-    Id => |it| "{:016x}", it.0;
-    Revision => |it| "{}.{}", it.count, it.nonce;
+impl fmt::Display for ProductId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0)
+    }
+}
+
+impl fmt::Display for OnceName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0.replace(DERIVED, ""))
+    }
+}
+
+impl fmt::Display for Seq {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0)
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.count, self.nonce)
+    }
 }

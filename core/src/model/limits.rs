@@ -16,8 +16,8 @@ pub const RECORD_BYTES: usize = 400_000;
 pub const RECENT: usize = 1_000;
 /// Entries in one page.
 pub const PAGE: usize = 200;
-/// Bytes of entries that a session may hold unsaved.
-pub const UNSAVED_BYTES: usize = 32 * 1024;
+/// Bytes of entries that a session may hold pending.
+pub const PENDING_BYTES: usize = 32 * 1024;
 /// Deferred receipts that a record keeps for support.
 pub const DEFERRED: usize = 5;
 /// Gift intents that wait for their receipts. As many withdrawn ones are remembered.

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    Details, Effect, Entry, Error, Id, OnceName, ProductId, Reason, Result, Terms, limits,
+    Effect, Entry, Error, Id, Kind, OnceName, Order, ProductId, Reason, Receipt, Result, limits,
     model::json,
 };
 
@@ -19,38 +19,43 @@ pub struct By {
 /// Something to grant or spend.
 #[derive(Clone, Debug)]
 pub struct Op {
-    pub(crate) once: Option<Result<OnceName>>,
-    pub(crate) terms: Terms,
-    pub(crate) in_game: bool,
-    pub(crate) gives: Option<ProductId>,
-    pub(crate) receipt: Option<Details>,
-    pub(crate) by: By,
+    once: Option<Result<OnceName>>,
+    kind: Kind,
+    in_game: bool,
+    by: By,
 }
 
 impl Op {
     pub fn product(product: impl Into<ProductId>) -> Self {
-        Self::new(Terms::Product {
-            id: product.into(),
-            args: None,
-        })
+        Self::new(Kind::Product(Order::new(product.into())))
     }
 
     pub fn effects(effects: impl IntoIterator<Item = Effect>) -> Self {
-        Self::new(Terms::Effects(effects.into_iter().collect()))
+        Self::new(Kind::Effects(effects.into_iter().collect()))
     }
 
-    pub(crate) fn new(terms: Terms) -> Self {
+    pub(crate) fn new(kind: Kind) -> Self {
         Self {
             once: None,
-            terms,
+            kind,
             in_game: false,
-            gives: None,
-            receipt: None,
             by: By::default(),
         }
     }
 
-    /// Names the op. Without a name, each call is a new op that applies once however its write is retried.
+    pub(crate) fn purchase(receipt: &Receipt) -> Self {
+        let order = Order {
+            receipt: Some(receipt.details.clone()),
+            ..Order::new(receipt.product_id.clone())
+        };
+        Self {
+            once: Some(OnceName::receipt(&receipt.purchase_id)),
+            ..Self::new(Kind::Product(order))
+        }
+    }
+
+    /// Names the op. Without a name, each call is a new op that applies once however its write is
+    /// retried.
     pub fn once(self, name: &str) -> Self {
         Self {
             once: Some(OnceName::new(name)),
@@ -67,9 +72,9 @@ impl Op {
 
     /// Arguments for a product's grant. They are part of the terms.
     pub fn args(mut self, value: Value) -> Self {
-        if let Terms::Product { args, .. } = &mut self.terms {
-            *args =
-                (!value.is_null() && !json::is_empty_table(&value)).then(|| json::canonical(value));
+        if let Some(order) = self.kind.order_mut() {
+            let is_empty = value.is_null() || json::is_empty_table(&value);
+            order.args = (!is_empty).then(|| json::canonical(value));
         }
         self
     }
@@ -79,72 +84,65 @@ impl Op {
         Self { in_game, ..self }
     }
 
-    /// Grants another product in place of the one named: what a gift holds, or support's stand-in for a
-    /// product that cannot be granted.
-    pub fn gives(self, product: Option<ProductId>) -> Self {
-        Self {
-            gives: product,
-            ..self
+    /// Grants another product in place of the one named: what a gift holds, or support's stand-in
+    /// for a product that cannot be granted.
+    pub fn gives(mut self, product: Option<ProductId>) -> Self {
+        if let Some(order) = self.kind.order_mut() {
+            order.gives = product;
         }
+        self
     }
 
     pub fn by(self, by: By) -> Self {
         Self { by, ..self }
     }
 
-    /// The entry that the op would make, before it has a seq or has done anything.
-    pub(crate) fn draft(self, id: Id, at: u64) -> Result<Entry> {
-        let invalid = |message| Reason::Invalid.because(message);
-        match &self.terms {
-            Terms::Product { id, args } => {
-                id.check()?;
-                args.iter()
-                    .try_for_each(|args| json::check_readable("`args`", args))
-                    .map_err(invalid)?;
+    /// The entry that the op asks for, before it has a seq or has done anything.
+    pub(crate) fn into_request(self, id: Id, at: u64) -> Result<Entry> {
+        self.check()?;
+        let name = self
+            .once
+            .unwrap_or_else(|| Ok(OnceName::derived("op", id)))?;
+        let entry = Entry {
+            in_game: self.in_game,
+            key: self.by.key,
+            note: self.by.note,
+            ..Entry::new(id, name, self.kind, at)
+        };
+        entry.check_size().map_err(invalid)?;
+        Ok(entry)
+    }
+
+    fn check(&self) -> Result<()> {
+        if let Some(order) = self.kind.order() {
+            order.product.check()?;
+            order.goods().check()?;
+            if let Some(args) = &order.args {
+                json::check_readable("`args`", args).map_err(invalid)?;
             }
-            Terms::Effects(effects) if effects.is_empty() => {
+        }
+        if let Kind::Effects(effects) = &self.kind {
+            if effects.is_empty() {
                 return Err(invalid("`effects` must not be empty".into()));
             }
-            Terms::Effects(effects) => effects
+            effects
                 .iter()
                 .try_for_each(Effect::check)
-                .map_err(invalid)?,
-            _ => {}
+                .map_err(invalid)?;
         }
-        self.gives.iter().try_for_each(ProductId::check)?;
-        if self
-            .by
-            .note
-            .as_ref()
-            .is_some_and(|note| note.len() > limits::NOTE_BYTES)
-        {
+        let note_bytes = self.by.note.as_ref().map_or(0, String::len);
+        if note_bytes > limits::NOTE_BYTES {
             return Err(invalid(format!(
                 "a note must be at most {} bytes",
                 limits::NOTE_BYTES
             )));
         }
-        let name = self
-            .once
-            .unwrap_or_else(|| Ok(OnceName::derived("op", id)))?;
-        let Self {
-            terms,
-            in_game,
-            gives,
-            receipt,
-            by: By { key, note },
-            ..
-        } = self;
-        let entry = Entry {
-            in_game,
-            gives,
-            receipt,
-            key,
-            note,
-            ..Entry::new(id, name, terms, at)
-        };
-        entry.check_size().map_err(invalid)?;
-        Ok(entry)
+        Ok(())
     }
+}
+
+fn invalid(why: String) -> Error {
+    Reason::Invalid.because(why)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -161,6 +159,36 @@ pub enum Outcome {
 pub struct Granted {
     pub outcome: Outcome,
     pub entry: Entry,
+}
+
+impl Granted {
+    pub(crate) fn applied(entry: Entry) -> Self {
+        Self {
+            outcome: Outcome::Applied,
+            entry,
+        }
+    }
+
+    /// The answer to a request whose name is stored. The request's own id in the entry means that
+    /// an earlier attempt landed, and its reply was lost.
+    pub(crate) fn found(entry: Entry, request: &Entry) -> Result<Self> {
+        if !entry.answers(request) {
+            return Err(mismatch(&entry));
+        }
+        let outcome = if entry.id == request.id {
+            Outcome::Applied
+        } else {
+            Outcome::Replayed
+        };
+        Ok(Self { outcome, entry })
+    }
+}
+
+pub(crate) fn mismatch(stored: &Entry) -> Error {
+    Reason::Mismatch.because(format!(
+        "{} is already stored with other terms",
+        stored.name
+    ))
 }
 
 /// The answer for Roblox.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    OnceName, Op, PlayerId, ProductId, limits,
+    Op, PlayerId, ProductId, limits,
     model::json::{self, is_default},
 };
 
@@ -81,14 +81,6 @@ impl Receipt {
 
     /// The op that grants this purchase to its buyer.
     pub fn op(&self) -> Op {
-        let (once, receipt) = (
-            Some(OnceName::receipt(&self.purchase_id)),
-            Some(self.details.clone()),
-        );
-        Op {
-            once,
-            receipt,
-            ..Op::product(self.product_id.clone())
-        }
+        Op::purchase(self)
     }
 }

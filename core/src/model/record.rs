@@ -1,99 +1,49 @@
 //! Everything about one player that must change together, and so lives under one key.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Entry, Error, Id, OnceName, PlayerId, ProductId, Reason, Seq, limits, model::json::is_default,
+    Entry, Error, FORMAT, Id, Ledger, Mark, OnceName, Owed, PlayerId, ProductId, Reason, Seq,
+    format, limits, model::json::is_default,
 };
 
-/// The version of everything stored: records, archived entries, snapshots and exports.
-pub const FORMAT: u32 = 1;
-
-/// Entries leave for the archive this many at a time, so that most purchases make no archive write.
-const ARCHIVE_BATCH: usize = 4;
+/// How many erased ledgers a record remembers.
+const ERASED: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Record {
-    pub format: u32,
-    pub player: PlayerId,
-    pub data: Value,
-    pub ledger: Ledger,
-    /// Entries that `data` does not include yet.
+    format: u32,
+    player: PlayerId,
+    /// Shared, since each decision works on a copy of the record.
+    data: Arc<Value>,
+    ledger: Ledger,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub owed: Vec<Owed>,
+    owed: Vec<Owed>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub lease: Option<Lease>,
-    /// A session has saved `data`, so the entries no longer explain all of it.
+    lease: Option<Lease>,
+    #[serde(default, rename = "played", skip_serializing_if = "is_default")]
+    saved_by_session: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub played: bool,
+    deferred: Vec<Deferred>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub deferred: Vec<Deferred>,
+    intents: Vec<Intent>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub intents: Vec<Intent>,
-    /// Names that were refunded before they were granted.
+    early_refunds: Vec<OnceName>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub early_refunds: Vec<OnceName>,
-    /// The last few ledgers that were erased.
+    unfinished: Vec<Seq>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub erased: Vec<Id>,
-    /// When a tombstone may be deleted, in milliseconds since 1970.
+    erased: Vec<Id>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub expires: Option<u64>,
-    /// An import is still filling the archive, so no name can be looked up.
+    expires: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub importing: bool,
+    importing: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Ledger {
-    pub id: Id,
-    pub length: Seq,
-    /// The newest entries, oldest first. All earlier ones are in the archive.
-    pub recent: Vec<Entry>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub delivered: Mark,
-}
-
-/// How far the game's own saved data has come.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Mark {
-    pub seq: Seq,
-    #[serde(skip_serializing_if = "is_default")]
-    pub owed: Vec<Owed>,
-    /// The profile that took this ledger from its start. If that one comes with no cursor, it was rolled back, not wiped.
-    #[serde(skip_serializing_if = "is_default")]
-    pub profile: Option<String>,
-    /// A cursor that the game showed and this ledger never issued.
-    #[serde(skip_serializing_if = "is_default")]
-    pub foreign: Option<Cursor>,
-    /// Where support has said that the foreign cursor should go on from.
-    #[serde(skip_serializing_if = "is_default")]
-    pub repair: Option<Cursor>,
-}
-
-/// The last entry that a copy of the game's data includes. Before the first, only `seq` is set.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cursor {
-    pub seq: Seq,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub ledger: Option<Id>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub id: Option<Id>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub at: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Owed {
-    pub seq: Seq,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub error: String,
-}
-
+/// A server's right to hold the data in memory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Lease {
@@ -135,129 +85,238 @@ pub struct Intent {
     pub product: Option<ProductId>,
 }
 
+impl Intent {
+    pub(crate) fn is_open(&self) -> bool {
+        self.product.is_some()
+    }
+}
+
 impl Record {
+    pub fn player(&self) -> PlayerId {
+        self.player
+    }
+
+    pub fn data(&self) -> &Value {
+        &self.data
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// Entries that the data does not include yet.
+    pub fn owed(&self) -> &[Owed] {
+        &self.owed
+    }
+
+    pub fn lease(&self) -> Option<&Lease> {
+        self.lease.as_ref()
+    }
+
+    /// If a session has saved the data, the entries no longer explain all of it.
+    pub fn was_saved_by_session(&self) -> bool {
+        self.saved_by_session
+    }
+
+    /// Receipts that were not granted, oldest first.
+    pub fn deferred(&self) -> &[Deferred] {
+        &self.deferred
+    }
+
+    pub fn intents(&self) -> &[Intent] {
+        &self.intents
+    }
+
+    /// Names that were refunded before they were granted.
+    pub fn early_refunds(&self) -> &[OnceName] {
+        &self.early_refunds
+    }
+
+    /// The entries that leave work to do on another record. The follower sees to them.
+    pub fn unfinished(&self) -> &[Seq] {
+        &self.unfinished
+    }
+
+    /// The last few ledgers that were erased, newest first.
+    pub fn erased(&self) -> &[Id] {
+        &self.erased
+    }
+
+    /// When a tombstone may be deleted, in milliseconds since 1970.
+    pub fn expires(&self) -> Option<u64> {
+        self.expires
+    }
+
+    /// An import is still filling the archive, so no name can be looked up.
+    pub fn is_importing(&self) -> bool {
+        self.importing
+    }
+
     pub(crate) fn new(player: PlayerId, ledger: Id, data: Value) -> Self {
         Self {
             format: FORMAT,
             player,
-            data,
-            ledger: Ledger {
-                id: ledger,
-                length: Seq(0),
-                recent: Vec::new(),
-                delivered: Mark::default(),
-            },
+            data: data.into(),
+            ledger: Ledger::new(ledger),
             owed: Vec::new(),
             lease: None,
-            played: false,
+            saved_by_session: false,
             deferred: Vec::new(),
             intents: Vec::new(),
             early_refunds: Vec::new(),
+            unfinished: Vec::new(),
             erased: Vec::new(),
             expires: None,
             importing: false,
         }
     }
 
-    /// Gives the entry its seq. The write that stores this record makes it final.
-    pub(crate) fn append(&mut self, mut entry: Entry) -> Entry {
-        self.ledger.length.0 += 1;
-        entry.seq = self.ledger.length;
-        self.deferred.retain(|deferred| deferred.name != entry.name);
-        self.ledger.recent.push(entry.clone());
-        entry
-    }
-
-    /// Leaves a trace of a receipt that was not granted. False if there is nothing new to store.
-    pub(crate) fn defer(&mut self, draft: &Entry, error: &Error) -> bool {
-        let Some(product) = draft.product().filter(|_| draft.receipt.is_some()).cloned() else {
-            return false;
-        };
-        if self
-            .deferred
-            .iter()
-            .any(|known| known.name == draft.name && known.reason == error.reason)
-        {
-            return false;
+    /// Checks a record that was just read, and brings it to the present format.
+    pub(crate) fn opened(self) -> Result<Self, String> {
+        format::check(self.format, FORMAT)?;
+        if !self.ledger.is_whole() {
+            return Err("its recent entries do not match its length".into());
         }
-        self.deferred.retain(|known| known.name != draft.name);
-        let (name, message) = (draft.name.clone(), limits::clip(&error.message));
-        self.deferred.push(Deferred {
-            name,
-            product,
-            reason: error.reason,
-            message,
-            at: draft.at,
-            key: draft.key.clone(),
-        });
-        self.deferred
-            .drain(..self.deferred.len().saturating_sub(limits::DEFERRED));
-        true
-    }
-
-    pub(crate) fn is_blank(&self) -> bool {
-        self.ledger.length == Seq(0)
-            && self.lease.is_none()
-            && !self.played
-            && self.deferred.is_empty()
-            && self.intents.is_empty()
-    }
-}
-
-impl Ledger {
-    /// The last entry that is only in the archive.
-    pub fn archived(&self) -> Seq {
-        Seq(self.length.0 - self.recent.len() as u64)
-    }
-
-    pub(crate) fn is_whole(&self) -> bool {
-        let newest_first = self.recent.iter().rev().map(|entry| entry.seq.0);
-        self.recent.is_empty() == (self.length == Seq(0))
-            && newest_first.eq((1..=self.length.0).rev().take(self.recent.len()))
-    }
-
-    /// Takes out the entries that must move to the archive for at most `keep` to stay. Only those up to `stored`
-    /// may go: an archived entry counts as proof, and this write may yet fail.
-    pub(crate) fn trim(&mut self, keep: usize, stored: Seq) -> Vec<Entry> {
-        if self.recent.len() <= keep {
-            return Vec::new();
-        }
-        let movable = self
-            .recent
-            .iter()
-            .take_while(|entry| entry.seq <= stored)
-            .count();
-        let count = (self.recent.len() - keep)
-            .max(ARCHIVE_BATCH)
-            .min(movable)
-            .min(self.recent.len() - 1);
-        self.recent.drain(..count).collect()
-    }
-
-    pub(crate) fn cursor_at(&self, entry: Option<&Entry>) -> Cursor {
-        entry.map_or_else(Cursor::default, |entry| Cursor {
-            seq: entry.seq,
-            ledger: Some(self.id),
-            id: Some(entry.id),
-            at: entry.at,
+        // Format 2 only adds to format 1.
+        Ok(Self {
+            format: FORMAT,
+            ..self
         })
     }
-}
 
-pub(crate) fn owes(owed: &[Owed], seq: Seq) -> bool {
-    owed.iter().any(|owed| owed.seq == seq)
-}
-
-/// Orders an owed list and bounds the text in it.
-pub(crate) fn tidy(mut owed: Vec<Owed>) -> Vec<Owed> {
-    owed.sort_by_key(|owed| owed.seq);
-    owed.dedup_by_key(|owed| owed.seq);
-    for (index, owed) in owed.iter_mut().enumerate() {
-        owed.error = if index < limits::OWED_ERRORS {
-            limits::clip(&owed.error)
-        } else {
-            String::new()
-        };
+    /// What an erasure leaves: no history, under a new ledger id.
+    pub(crate) fn tombstone(&self, ledger: Id, data: Value, expires: u64) -> Self {
+        let erased = [self.ledger.id()]
+            .into_iter()
+            .chain(self.erased.iter().copied());
+        Self {
+            erased: erased.take(ERASED).collect(),
+            expires: Some(expires),
+            ..Self::new(self.player, ledger, data)
+        }
     }
-    owed
+
+    /// Only a tombstone that nothing has been stored in may expire.
+    pub(crate) fn keep_if_in_use(&mut self) {
+        if self.has_history() || !self.deferred.is_empty() || !self.intents.is_empty() {
+            self.expires = None;
+        }
+    }
+
+    pub(crate) fn has_history(&self) -> bool {
+        self.ledger.length() > Seq(0) || self.lease.is_some() || self.saved_by_session
+    }
+
+    /// Gives the entry its seq. The write that stores this record makes it final.
+    pub(crate) fn append(&mut self, entry: Entry) -> Entry {
+        self.deferred.retain(|deferred| deferred.name != entry.name);
+        self.ledger.append(entry)
+    }
+
+    /// Takes out the entries that must move to the archive for at most `keep` to stay. Only those
+    /// up to `stored` may go: an archived entry counts as proof, and this write may yet fail.
+    pub(crate) fn trim(&mut self, keep: usize, stored: Seq) -> Vec<Entry> {
+        self.ledger.trim(keep, stored)
+    }
+
+    /// Takes the data that a change made, if it made any.
+    pub(crate) fn accept(&mut self, changed: Option<Value>) {
+        if let Some(data) = changed {
+            self.data = data.into();
+        }
+    }
+
+    /// Takes a copy of the data that has caught up with the ledger, but for what it is owed.
+    pub(crate) fn take_copy(&mut self, data: Value, owed: Vec<Owed>) {
+        self.data = data.into();
+        self.owed = owed;
+    }
+
+    pub(crate) fn mark_saved_by_session(&mut self) {
+        self.saved_by_session = true;
+    }
+
+    pub(crate) fn owe(&mut self, seq: Seq, error: &str) {
+        self.owed.push(Owed {
+            seq,
+            error: limits::clip(error),
+        });
+    }
+
+    pub(crate) fn set_lease(&mut self, lease: Option<Lease>) {
+        self.lease = lease;
+    }
+
+    pub(crate) fn set_delivered(&mut self, mark: Mark) {
+        self.ledger.set_delivered(mark);
+    }
+
+    pub(crate) fn while_importing(self) -> Self {
+        Self {
+            importing: true,
+            ..self
+        }
+    }
+
+    /// This record with a trace of a receipt that was not granted. `None` if that is nothing new.
+    pub(crate) fn with_trace(&self, request: &Entry, error: &Error) -> Option<Self> {
+        request.receipt()?;
+        let is_known =
+            |known: &Deferred| known.name == request.name && known.reason == error.reason;
+        if self.deferred.iter().any(is_known) {
+            return None;
+        }
+        let mut record = self.clone();
+        record.deferred.retain(|known| known.name != request.name);
+        record.deferred.push(Deferred {
+            name: request.name.clone(),
+            product: request.product()?.clone(),
+            reason: error.reason,
+            message: limits::clip(&error.message),
+            at: request.at,
+            key: request.key.clone(),
+        });
+        let excess = record.deferred.len().saturating_sub(limits::DEFERRED);
+        record.deferred.drain(..excess);
+        Some(record)
+    }
+
+    /// Returns the intent that this one crowds out. Open and withdrawn intents are counted apart,
+    /// so that dismissed prompts never crowd out a paid gift.
+    pub(crate) fn add_intent(&mut self, intent: Intent) -> Option<Intent> {
+        let is_open = intent.is_open();
+        let alike = |other: &Intent| other.is_open() == is_open;
+        self.intents.push(intent);
+        if self.intents.iter().filter(|other| alike(other)).count() <= limits::INTENTS {
+            return None;
+        }
+        let oldest = self.intents.iter().position(alike)?;
+        Some(self.intents.remove(oldest))
+    }
+
+    pub(crate) fn take_intent(&mut self, link: Id) -> Option<Intent> {
+        self.intents
+            .extract_if(.., |intent| intent.link == link)
+            .last()
+    }
+
+    pub(crate) fn add_early_refund(&mut self, name: OnceName) {
+        self.early_refunds.push(name);
+    }
+
+    pub(crate) fn take_early_refund(&mut self, name: &OnceName) -> Option<OnceName> {
+        self.early_refunds
+            .extract_if(.., |early| early == name)
+            .last()
+    }
+
+    pub(crate) fn mark_unfinished(&mut self, seq: Seq) {
+        if !self.unfinished.contains(&seq) {
+            self.unfinished.push(seq);
+        }
+    }
+
+    pub(crate) fn mark_finished(&mut self, seq: Seq) {
+        self.unfinished.retain(|unfinished| *unfinished != seq);
+    }
 }

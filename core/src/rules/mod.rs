@@ -12,9 +12,10 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::schema::Schema;
 use crate::{
-    Change, Details, Effect, Entry, OnceName, PlayerId, ProductId, Reason, RefundPolicy, Result,
-    Terms, rules::schema::Schema,
+    Change, Details, Effect, Entry, Kind, OnceName, PlayerId, ProductId, Reason, RefundPolicy,
+    Result,
 };
 
 /// A product whose grant is a list of effects, as in the config.
@@ -46,40 +47,81 @@ pub(crate) type Closure =
     Box<dyn Fn(&Value, &Grant) -> Result<(Value, Vec<Change>), String> + Send + Sync>;
 
 pub(crate) struct Rules {
-    pub schema: Schema,
-    pub products: BTreeMap<ProductId, Product>,
-    pub closures: BTreeMap<ProductId, Closure>,
-    pub refund: RefundPolicy,
+    schema: Schema,
+    products: BTreeMap<ProductId, Product>,
+    closures: BTreeMap<ProductId, Closure>,
+    refund: RefundPolicy,
 }
 
-/// The changed data, if anything changed it.
-type Changed = Option<Value>;
+/// What an entry makes of some data.
+#[derive(Default)]
+pub(crate) struct Changed {
+    /// The new data, if anything changed it.
+    pub data: Option<Value>,
+    pub did: Vec<Change>,
+}
 
 impl Rules {
-    /// Grants a new entry, and notes in it what it did.
-    pub fn grant(&self, player: PlayerId, data: &Value, entry: &mut Entry) -> Result<Changed> {
+    pub fn new(
+        schema: Schema,
+        products: BTreeMap<ProductId, Product>,
+        closures: BTreeMap<ProductId, Closure>,
+        refund: RefundPolicy,
+    ) -> Self {
+        Self {
+            schema,
+            products,
+            closures,
+            refund,
+        }
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    pub fn product(&self, id: &ProductId) -> Option<&Product> {
+        self.products.get(id)
+    }
+
+    /// Fills in what the catalogue says of a gift product.
+    pub fn complete(&self, request: &mut Entry) {
+        if let Some(order) = request.kind.order_mut()
+            && let Some(gift) = self.gift(&order.product)
+        {
+            order.gives = order.gives.take().or_else(|| gift.gives.clone());
+            request.in_game |= gift.in_game && order.gives == gift.gives;
+        }
+    }
+
+    /// Grants a new entry, and notes in it what it did. Returns the new data, if it has changed.
+    pub fn grant(
+        &self,
+        player: PlayerId,
+        data: &Value,
+        entry: &mut Entry,
+    ) -> Result<Option<Value>> {
         if let Some(id) = entry.grants().cloned() {
-            entry.coded = self.closures.contains_key(&id);
-            entry.in_game |= self
-                .products
-                .get(&id)
-                .is_some_and(|product| product.in_game);
-            if !entry.coded && !entry.in_game && self.effects_of(entry).is_empty() {
-                return Err(Reason::UnknownProduct
-                    .because(format!("no grant is registered for product {id}")));
+            let coded = self.closures.contains_key(&id);
+            entry.in_game |= self.product(&id).is_some_and(|product| product.in_game);
+            if !coded && !entry.in_game && self.effects_of(entry).is_empty() {
+                return Err(Reason::UnknownProduct.because(unregistered(&id)));
+            }
+            if let Some(order) = entry.kind.order_mut() {
+                order.coded = coded;
             }
         }
         let refused = |why| Reason::Refused.because(why);
-        let (changed, did) = self
+        let changed = self
             .run(player, data, entry, self.effects_of(entry).iter())
             .map_err(refused)?;
-        entry.did = did;
+        entry.did = changed.did;
         entry.check_size().map_err(refused)?;
-        Ok(changed)
+        Ok(changed.data)
     }
 
-    /// Brings a stored entry into another copy of the data. The catalogue's effects may have changed since,
-    /// so the entry's own are used.
+    /// Brings a stored entry into another copy of the data. The catalogue's effects may have
+    /// changed since, so the entry's own are used.
     pub fn repeat(&self, player: PlayerId, data: &Value, entry: &Entry) -> Result<Changed, String> {
         match entry.reverses() {
             Some(target) => self.reverse(data, &target.did, target.policy),
@@ -90,7 +132,6 @@ impl Rules {
                 entry.did.iter().map(|change| &change.effect),
             ),
         }
-        .map(|(changed, _)| changed)
     }
 
     pub fn reverse(
@@ -98,12 +139,13 @@ impl Rules {
         data: &Value,
         did: &[Change],
         policy: RefundPolicy,
-    ) -> Result<(Changed, Vec<Change>), String> {
+    ) -> Result<Changed, String> {
         if did.is_empty() {
-            return Ok((None, Vec::new()));
+            return Ok(Changed::default());
         }
-        self.checked(|| {
-            let (mut copy, mut undid) = (data.clone(), Vec::new());
+        self.changed(|| {
+            let mut copy = data.clone();
+            let mut undid = Vec::new();
             for change in did.iter().rev() {
                 if let Some(effect) = change.opposite(&copy, policy) {
                     undid.push(effect.force(&mut copy)?);
@@ -114,20 +156,33 @@ impl Rules {
     }
 
     pub fn effects_of<'a>(&'a self, entry: &'a Entry) -> &'a [Effect] {
-        match (
-            &entry.terms,
-            entry.grants().and_then(|id| self.products.get(id)),
-        ) {
-            (Terms::Effects(effects), _) | (_, Some(Product { effects, .. })) => effects,
-            _ => &[],
+        if let Kind::Effects(effects) = &entry.kind {
+            return effects;
         }
+        let product = entry.grants().and_then(|id| self.product(id));
+        product.map_or(&[], |product| &product.effects)
     }
 
+    /// A gift product's own policy comes before that of the product which it holds. A stand-in's
+    /// comes before that of the product which it replaces.
     pub fn refund_policy(&self, entry: &Entry) -> RefundPolicy {
-        let of = |id: Option<&ProductId>| self.products.get(id?)?.refund;
-        of(entry.grants())
-            .or(of(entry.product()))
-            .unwrap_or(self.refund)
+        let Some(order) = entry.order() else {
+            return self.refund;
+        };
+        let policy_of = |id| self.product(id)?.refund;
+        let asked = policy_of(&order.product);
+        let given = policy_of(order.goods());
+        let is_gift = entry.is_gift_sent() || self.gift(&order.product).is_some();
+        let policy = if is_gift {
+            asked.or(given)
+        } else {
+            given.or(asked)
+        };
+        policy.unwrap_or(self.refund)
+    }
+
+    fn gift(&self, id: &ProductId) -> Option<&Product> {
+        self.product(id).filter(|product| product.gives.is_some())
     }
 
     fn run<'a>(
@@ -136,26 +191,25 @@ impl Rules {
         data: &Value,
         entry: &Entry,
         effects: impl ExactSizeIterator<Item = &'a Effect>,
-    ) -> Result<(Changed, Vec<Change>), String> {
-        if let Some(product) = entry.grants().filter(|_| entry.coded) {
+    ) -> Result<Changed, String> {
+        if let Some(product) = entry.grants().filter(|_| entry.is_coded()) {
             let closure = self
                 .closures
                 .get(product)
-                .ok_or_else(|| format!("no grant is registered for product {product}"))?;
-            let (args, receipt) = (entry.args().unwrap_or(&Value::Null), entry.receipt.as_ref());
+                .ok_or_else(|| unregistered(product))?;
             let grant = Grant {
                 player,
                 product,
                 name: &entry.name,
-                args,
-                receipt,
+                args: entry.args().unwrap_or(&Value::Null),
+                receipt: entry.receipt(),
             };
-            return self.checked(|| closure(&self.schema.filled(data.clone()), &grant));
+            return self.changed(|| closure(&self.schema.filled(data.clone()), &grant));
         }
         if effects.len() == 0 {
-            return Ok((None, Vec::new()));
+            return Ok(Changed::default());
         }
-        self.checked(|| {
+        self.changed(|| {
             let mut copy = data.clone();
             let apply = |effect: &Effect| {
                 self.schema.fill_field(&mut copy, effect.field());
@@ -166,14 +220,26 @@ impl Rules {
         })
     }
 
+    fn changed(
+        &self,
+        change: impl FnOnce() -> Result<(Value, Vec<Change>), String>,
+    ) -> Result<Changed, String> {
+        let (data, did) = self.checked(change)?;
+        Ok(Changed {
+            data: Some(data),
+            did,
+        })
+    }
+
     /// Runs a change that makes new data, and accepts it only if it neither panics nor breaks the schema.
     pub fn checked<T>(
         &self,
         change: impl FnOnce() -> Result<(Value, T), String>,
-    ) -> Result<(Changed, T), String> {
+    ) -> Result<(Value, T), String> {
         let attempt = || {
             let (data, result) = change()?;
-            self.schema.check(&data).map(|()| (Some(data), result))
+            self.schema.check(&data)?;
+            Ok((data, result))
         };
         catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| {
             let text = panic
@@ -186,4 +252,8 @@ impl Rules {
             ))
         })
     }
+}
+
+fn unregistered(product: &ProductId) -> String {
+    format!("no grant is registered for product {product}")
 }

@@ -1,129 +1,111 @@
-//! One event per stored entry.
+//! One event per stored entry, read from the ledger when it is sent.
 
-use std::{fmt, str::FromStr};
-
-use serde::{Deserialize, Serialize};
+use async_trait::async_trait;
+use futures_util::future::{join_all, try_join_all};
 
 use crate::{
-    Data, Entry, Error, Game, Gift, Id, Outbox, PlayerId, Reason, Record, Result, Seq, Terms,
-    game::Core,
+    Event, Follower, Outbox, Progress, Reason, Result, Sink, Worker,
+    game::Context,
+    limits,
+    model::event::{Address, Notice},
 };
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Event {
-    /// The same however often the event is sent.
-    pub id: String,
-    pub game: String,
-    pub player: PlayerId,
-    pub entry: Entry,
-}
+/// Notices in one page of pending events.
+const NOTICES: usize = 50;
 
-impl Entry {
-    /// The type of the entry's event.
-    pub fn kind(&self) -> &str {
-        match &self.terms {
-            Terms::Fact(kind) => kind,
-            Terms::Refund(_) if self.target.is_none() => "Commerce.RefundAwaitsGrant",
-            Terms::Refund(_) => "Commerce.Refunded",
-            Terms::Redelivery(_) => "Delivery.Repeated",
-            Terms::Imported => "Ledger.Imported",
-            _ if matches!(self.gift, Some(Gift::Received(_))) => "Commerce.GiftReceived",
-            _ if self.name.purchase_id().is_some() => "Commerce.PurchaseGranted",
-            _ => "Ledger.OpApplied",
+/// `None` if the entry's ledger has been erased.
+async fn read(context: &Context, address: Address) -> Result<Option<Event>> {
+    let driver = context.driver();
+    let event = driver.query_mid_import(address.player, |facts| {
+        if facts.ledger().id() != address.ledger {
+            return Ok(None);
         }
+        let entry = facts.entry(address.seq)?.cloned();
+        Ok(entry.map(|entry| Event::new(driver.game(), facts.record(), entry)))
+    });
+    event.await
+}
+
+/// The follower's part: it sends events to one sink.
+pub(crate) struct Sending<'a> {
+    pub context: &'a Context,
+    pub sink: &'a dyn Sink,
+}
+
+#[async_trait]
+impl Worker for Sending<'_> {
+    type Job = Address;
+
+    fn batch(&self) -> usize {
+        self.sink.batch()
+    }
+
+    async fn work(&self, addresses: &[Address]) -> Vec<Progress> {
+        let reads = join_all(addresses.iter().map(|address| read(self.context, *address))).await;
+        let events: Vec<Event> = reads.iter().flatten().flatten().cloned().collect();
+        let answers = if events.is_empty() {
+            Vec::new()
+        } else {
+            self.sink.send(&events).await
+        };
+        let mut answers = answers.into_iter();
+        let progress = reads.into_iter().map(|read| match read {
+            Ok(None) => Progress::Done,
+            Ok(Some(_)) => match answers.next() {
+                Some(Ok(())) => Progress::Done,
+                Some(Err(cause)) => Progress::Failed(cause),
+                None => Progress::Failed("the sink gave no answer".into()),
+            },
+            Err(error) => Progress::Failed(error.message),
+        });
+        progress.collect()
     }
 }
 
-/// Says which entries a write added. It holds none of their content, so an erasure reaches events not yet sent.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Notice(PlayerId, Id, Seq, Seq);
-
-impl Notice {
-    pub(crate) fn of(record: &Record, after: Seq) -> Self {
-        Self(record.player, record.ledger.id, after, record.ledger.length)
+/// For a program that reads the outbox itself. The notices' other work is done or parked first,
+/// since the program goes on to remove them.
+pub(crate) async fn pending(
+    context: &Context,
+    follower: &Follower,
+    after: u64,
+) -> Result<(Vec<Event>, u64)> {
+    let driver = context.driver();
+    let outbox = outbox(context)?;
+    let page = driver
+        .storage()
+        .retry(|| outbox.pending(driver.game(), after, NOTICES))
+        .await?;
+    let reached = page.last().map_or(after, |last| last.number);
+    let notices: Vec<_> = page.into_iter().map(|item| item.notice).collect();
+    follower.follow(&notices).await?;
+    let mut events = Vec::new();
+    for notice in notices {
+        let notice: Notice = notice.parse()?;
+        let reads = try_join_all(notice.added().map(|address| read(context, address)));
+        events.extend(reads.await?.into_iter().flatten());
     }
+    Ok((events, reached))
 }
 
-impl fmt::Display for Notice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
-    }
-}
-
-impl FromStr for Notice {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        serde_json::from_str(text).map_err(|error| {
-            Reason::Unavailable.because(format!("a notice cannot be read: {error}"))
-        })
-    }
-}
-
-impl<D: Data> Game<D> {
-    /// The events of a notice from an outbox or a change stream; none if its ledger has been erased.
-    pub async fn events(&self, Notice(player, id, after, through): &Notice) -> Result<Vec<Event>> {
-        let mut visit = self.core.look(*player);
-        let record = visit.read_even_if_importing().await?;
-        if record.ledger.id != *id {
-            return Ok(Vec::new());
-        }
-        let entries = visit
-            .entries(
-                &record.ledger,
-                *after,
-                through.0.saturating_sub(after.0) as usize,
-            )
+pub(crate) async fn acknowledge(context: &Context, through: u64) -> Result<()> {
+    let driver = context.driver();
+    let storage = driver.storage();
+    let outbox = outbox(context)?;
+    loop {
+        let page = storage
+            .retry(|| outbox.pending(driver.game(), 0, limits::PAGE))
             .await?;
-        Ok(entries
-            .into_iter()
-            .map(|entry| self.core.event(&record, entry))
-            .collect())
-    }
-
-    /// The next events in the outbox after a position, and the position that they reach. Start from zero.
-    pub async fn pending_events(&self, after: u64) -> Result<(Vec<Event>, u64)> {
-        let notices = self
-            .outbox()?
-            .pending(&self.core.prefix(), after, 50)
-            .await?;
-        let mut events = Vec::new();
-        for (_, notice) in &notices {
-            events.extend(self.events(&notice.parse()?).await?);
+        let numbers = page.iter().map(|item| item.number);
+        let sent: Vec<_> = numbers.filter(|number| *number <= through).collect();
+        if sent.is_empty() {
+            return Ok(());
         }
-        Ok((
-            events,
-            notices.last().map_or(after, |(position, _)| *position),
-        ))
-    }
-
-    /// Clears the outbox up to a position, once its events have been handled.
-    pub async fn events_sent(&self, through: u64) -> Result<()> {
-        Ok(self.outbox()?.clear(&self.core.prefix(), through).await?)
-    }
-
-    fn outbox(&self) -> Result<&dyn Outbox> {
-        self.core.store.outbox().ok_or_else(|| {
-            Reason::Invalid.because("this store has no outbox: read its change stream")
-        })
+        storage.retry(|| outbox.acknowledge(&sent)).await?;
     }
 }
 
-impl Core {
-    fn event(&self, record: &Record, entry: Entry) -> Event {
-        Event {
-            id: format!("{}-{}", record.ledger.id, entry.id),
-            game: self.name.clone(),
-            player: record.player,
-            entry,
-        }
-    }
-
-    pub fn announce<'a>(&self, record: &Record, entries: impl IntoIterator<Item = &'a Entry>) {
-        let Some(hook) = &self.on_granted else { return };
-        for entry in entries {
-            let (hook, event) = (hook.clone(), self.event(record, entry.clone()));
-            self.runtime.spawn(Box::pin(async move { hook(&event) }));
-        }
-    }
+fn outbox(context: &Context) -> Result<&dyn Outbox> {
+    let outbox = context.driver().storage().outbox();
+    outbox
+        .ok_or_else(|| Reason::Invalid.because("this store has no outbox: read its change stream"))
 }

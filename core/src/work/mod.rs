@@ -1,6 +1,11 @@
 //! Work that goes beyond one record.
+//!
+//! A write that leaves work to do says so in that same write. The caller tries the next step at
+//! once, and the [`follower`] is the guarantee. Each step is safe to repeat.
 
-pub mod erase;
+pub mod erasure;
 pub mod events;
-pub mod gift;
-pub mod refund;
+pub mod follower;
+pub mod gifts;
+pub mod lane;
+pub mod parked;

@@ -112,7 +112,7 @@ async fn the_mark_only_gains_whatever_order_reports_come_in() {
     assert_eq!(
         (
             shop.store.writes(),
-            game.record(P).await.unwrap().ledger.delivered.seq
+            game.record(P).await.unwrap().ledger().delivered().seq
         ),
         (writes, Seq(5))
     );
@@ -166,17 +166,8 @@ async fn a_redelivery_repeats_an_entry_that_was_not_refunded() {
     let (shop, game) = open_shop();
     buy_many(&game, 0..2).await;
     let redeliver = async |seq, once| game.redeliver(P, Seq(seq), once, By::default()).await;
-    assert_eq!(
-        redeliver(1, "a")
-            .await
-            .unwrap()
-            .entry
-            .target
-            .unwrap()
-            .name
-            .purchase_id(),
-        Some("n0")
-    );
+    let kind = redeliver(1, "a").await.unwrap().entry.kind;
+    assert!(matches!(kind, Kind::Redelivery(target) if target.name.purchase_id() == Some("n0")));
     game.refund(P, "receipt:n0", By::default()).await.unwrap();
     assert_eq!(
         [

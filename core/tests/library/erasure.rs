@@ -6,12 +6,12 @@ use crate::{gifts::*, shop::*};
 async fn erasure_leaves_a_tombstone_with_a_new_ledger_id() {
     let (shop, game) = open_shop();
     buy_many(&game, 0..12).await;
-    let old = game.record(P).await.unwrap().ledger.id;
+    let old = game.record(P).await.unwrap().ledger().id();
     game.erase(P).await.unwrap();
     let tombstone = game.record(P).await.unwrap();
     assert!(
-        tombstone.ledger.id != old
-            && tombstone.expires == Some(1_800_000_000_000 + 30 * 86_400_000)
+        tombstone.ledger().id() != old
+            && tombstone.expires() == Some(1_800_000_000_000 + 30 * 86_400_000)
     );
     assert_eq!(
         (
@@ -22,7 +22,7 @@ async fn erasure_leaves_a_tombstone_with_a_new_ledger_id() {
     );
     assert_eq!(buy(&game, "n0").await, APPLIED);
     assert_eq!(
-        game.record(P).await.unwrap().expires,
+        game.record(P).await.unwrap().expires(),
         None,
         "a live record never expires"
     );
@@ -44,7 +44,7 @@ async fn a_write_in_flight_cannot_land_after_an_erasure() {
 async fn the_second_sweep_takes_late_puts_and_spares_the_new_ledger() {
     let (shop, game) = open_shop();
     buy(&game, "a").await.unwrap();
-    let old = game.record(P).await.unwrap().ledger.id;
+    let old = game.record(P).await.unwrap().ledger().id();
     game.erase(P).await.unwrap();
     shop.store
         .archive(
@@ -108,10 +108,7 @@ async fn erasure_reaches_unsent_events_and_other_players_gifts() {
     intend(&game, FRIEND, 1).await;
     buy_gift(&game, "a").await.unwrap();
     game.erase(P).await.unwrap();
-    assert_eq!(
-        game.gift_partner(FRIEND, Gift::Received(Id(1))).await,
-        Ok(None)
-    );
+    assert_eq!(giver(&game).await, None);
     assert_eq!(
         game.pending_events(0)
             .await

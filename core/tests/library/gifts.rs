@@ -16,7 +16,13 @@ pub async fn buy_gift(game: &Game<Wallet>, id: &str) -> Result<Outcome, Reason> 
     )
 }
 
-async fn coins(game: &Game<Wallet>) -> [i64; 3] {
+/// Whom the friend's first entry came from.
+pub async fn giver(game: &Game<Wallet>) -> Option<PlayerId> {
+    let first = &game.entries(FRIEND, Seq(0), 1).await.unwrap().entries[0];
+    game.gift_partner(FRIEND, first).await.unwrap()
+}
+
+pub async fn coins(game: &Game<Wallet>) -> [i64; 3] {
     [
         game.data(7).await.unwrap().coins,
         game.data(8).await.unwrap().coins,
@@ -39,10 +45,7 @@ async fn a_gift_reaches_its_recipient_once_and_with_no_intent_the_buyer_gets_it(
         (buy_gift(&game, "b").await, coins(&game).await),
         (APPLIED, [100, 100, 0])
     );
-    assert_eq!(
-        game.gift_partner(FRIEND, Gift::Received(Id(1))).await,
-        Ok(Some(P))
-    );
+    assert_eq!(giver(&game).await, Some(P));
 }
 
 #[tokio::test(start_paused = true)]
@@ -68,7 +71,7 @@ async fn a_gift_is_acknowledged_only_after_both_writes() {
             .await
             .unwrap()
             .unwrap()
-            .contains("when Roblox repeats")
+            .contains("not reached the recipient")
     );
     assert_eq!(
         game.audit(&game.record(P).await.unwrap(), |_| ())
@@ -99,10 +102,9 @@ async fn a_dismissed_prompt_does_not_capture_the_next_gift() {
     buy_gift(&game, "a").await.unwrap();
     game.cancel_gift(P, Id(2)).await.unwrap();
     assert_eq!(coins(&game).await, [0, 0, 100]);
-    assert_eq!(
-        game.gift_links(P).await,
-        Ok(vec![(Id(1), FRIEND), (Id(2), PlayerId(9)), (Id(4), FRIEND)])
-    );
+    let links = game.gift_links(P).await.unwrap();
+    let links: Vec<_> = links.iter().map(|link| (link.id, link.other)).collect();
+    assert_eq!(links, [(Id(1), FRIEND), (Id(2), PlayerId(9))]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -128,7 +130,7 @@ async fn intents_are_bounded() {
     }
     assert_eq!(
         (
-            game.record(P).await.unwrap().intents.len(),
+            game.record(P).await.unwrap().intents().len(),
             game.gift_links(FRIEND).await.unwrap().len()
         ),
         (8, 8)
@@ -144,7 +146,7 @@ async fn dismissed_prompts_do_not_crowd_out_a_gift_whose_receipt_is_late() {
         game.cancel_gift(P, Id(link)).await.unwrap();
     }
     assert_eq!(
-        game.record(P).await.unwrap().intents.len(),
+        game.record(P).await.unwrap().intents().len(),
         1 + limits::INTENTS
     );
     assert_eq!(
@@ -200,13 +202,7 @@ async fn a_gift_id_is_used_once_and_for_one_recipient() {
         ),
         Reason::Mismatch
     );
-    assert_eq!(
-        reason(
-            game.intend_gift(PlayerId(9), FRIEND, Id(1), Op::product("gift"))
-                .await
-        ),
-        Reason::Mismatch
-    );
+
     intend(&game, FRIEND, 1).await;
     assert_eq!(
         [buy_gift(&game, "a").await, buy_gift(&game, "b").await],
@@ -248,4 +244,186 @@ async fn the_recipients_entry_is_its_own_and_says_how_it_came() {
             && !sent.name.is_derived()
             && sent.note.is_some()
     );
+}
+
+fn gift_of(product: &str) -> Product {
+    Product {
+        gives: Some(product.into()),
+        ..Product::default()
+    }
+}
+
+/// Buys a pass for the friend, who has bought their own since the prompt.
+pub async fn buy_a_held_up_gift(shop: &Shop) -> Game<Wallet> {
+    let game = shop
+        .builder()
+        .listed("pass", gift_of("vip"))
+        .build()
+        .unwrap();
+    game.intend_gift(P, FRIEND, Id(1), Op::product("pass"))
+        .await
+        .unwrap();
+    game.edit(FRIEND, Op::product("vip").once("own"))
+        .await
+        .unwrap();
+    assert_eq!(buy_the_pass(&game).await, Err(Reason::Refused));
+    game
+}
+
+pub async fn buy_the_pass(game: &Game<Wallet>) -> Result<Outcome, Reason> {
+    outcome(
+        game.process_receipt(&Receipt::new(P, "pass", "a"))
+            .await
+            .into_result(),
+    )
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gifts_own_refund_policy_holds_at_both_ends() {
+    for (for_friend, policy, left) in [
+        (true, RefundPolicy::Clamp, 0),
+        (false, RefundPolicy::Clamp, 0),
+        (true, RefundPolicy::Record, 100),
+    ] {
+        let held = if policy == RefundPolicy::Record {
+            RefundPolicy::Clamp
+        } else {
+            RefundPolicy::Record
+        };
+        let game = Shop::default()
+            .builder()
+            .refund(held)
+            .refund_of(COINS, held)
+            .refund_of("gift", policy)
+            .build()
+            .unwrap();
+        if for_friend {
+            intend(&game, FRIEND, 1).await;
+        }
+        buy_gift(&game, "a").await.unwrap();
+        game.refund(P, "receipt:a", By::default()).await.unwrap();
+        assert_eq!(coins(&game).await, [0, left, 0]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_held_up_gift_whose_recipient_is_erased_goes_to_its_buyer_once_and_can_be_refunded() {
+    let game = buy_a_held_up_gift(&Shop::default()).await;
+    game.erase(FRIEND).await.unwrap();
+    game.intend_gift(P, FRIEND, Id(1), Op::product("pass"))
+        .await
+        .unwrap();
+    assert_eq!(
+        [buy_the_pass(&game).await, buy_the_pass(&game).await],
+        [REPLAYED; 2]
+    );
+    let owners = async || {
+        [
+            game.data(P).await.unwrap().vip,
+            game.data(FRIEND).await.unwrap().vip,
+        ]
+    };
+    assert_eq!(owners().await, [true, false]);
+    game.refund(P, "receipt:a", By::default()).await.unwrap();
+    assert_eq!(owners().await, [false, false]);
+    assert_eq!(game.record(P).await.unwrap().unfinished(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gift_that_has_arrived_does_not_come_back_when_its_recipient_is_erased() {
+    let (_, game) = open_shop();
+    intend(&game, FRIEND, 1).await;
+    buy_gift(&game, "a").await.unwrap();
+    game.erase(FRIEND).await.unwrap();
+    assert_eq!(
+        (buy_gift(&game, "a").await, coins(&game).await),
+        (REPLAYED, [0; 3])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn refunding_a_held_up_gift_cancels_it_and_leaves_the_recipients_own() {
+    let game = buy_a_held_up_gift(&Shop::default()).await;
+    game.refund(P, "receipt:a", By::default()).await.unwrap();
+    assert_eq!(
+        (
+            buy_the_pass(&game).await,
+            game.data(FRIEND).await.unwrap().vip
+        ),
+        (REPLAYED, true)
+    );
+    game.refund(FRIEND, "own", By::default()).await.unwrap();
+    assert_eq!(
+        (
+            buy_the_pass(&game).await,
+            game.data(FRIEND).await.unwrap().vip
+        ),
+        (REPLAYED, false)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn however_a_gift_races_its_recipients_erasure_a_refund_leaves_it_with_nobody() {
+    let mut ends = std::collections::BTreeSet::new();
+    for seed in 0..400 {
+        let shop = Shop::slow(seed);
+        let (seller, eraser) = (shop.server(), shop.server());
+        intend(&seller, FRIEND, 1).await;
+        let sell = async {
+            wait(seed % 100).await;
+            buy_gift(&seller, "a").await
+        };
+        let (sold, erased) = tokio::join!(sell, eraser.erase(FRIEND));
+        assert_eq!((sold, erased), (APPLIED, Ok(())));
+        ends.insert(coins(&seller).await);
+        seller.refund(P, "receipt:a", By::default()).await.unwrap();
+        assert_eq!(coins(&seller).await, [0; 3], "seed {seed}");
+    }
+    assert_eq!(
+        Vec::from_iter(ends),
+        [[0; 3], [100, 0, 0]],
+        "each side wins some races"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_buyers_may_use_one_gift_id_for_one_recipient() {
+    let (_, game) = open_shop();
+    for buyer in [7, 9] {
+        game.intend_gift(PlayerId(buyer), FRIEND, Id(1), Op::product("gift"))
+            .await
+            .unwrap();
+    }
+    for buyer in [7, 9] {
+        let receipt = Receipt::new(buyer, "gift", "a");
+        game.process_receipt(&receipt).await.into_result().unwrap();
+    }
+    assert_eq!(coins(&game).await, [0, 200, 0]);
+    game.erase(9).await.unwrap();
+    game.refund(P, "receipt:a", By::default()).await.unwrap();
+    assert_eq!(coins(&game).await, [0, 100, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gift_of_a_product_that_the_game_grants_needs_no_listing_of_that_product() {
+    let gift = Product {
+        in_game: true,
+        ..gift_of("555")
+    };
+    let game = Shop::default().bare().listed("gift", gift).build().unwrap();
+    intend(&game, FRIEND, 1).await;
+    assert_eq!(
+        [buy_gift(&game, "a").await, buy_gift(&game, "b").await],
+        [APPLIED; 2]
+    );
+    for player in [P, FRIEND] {
+        let last = game
+            .entries(player, Seq(0), 9)
+            .await
+            .unwrap()
+            .entries
+            .pop()
+            .unwrap();
+        assert_eq!((last.grants(), last.in_game), (Some(&555.into()), true));
+    }
 }

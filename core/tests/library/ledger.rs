@@ -6,7 +6,7 @@ async fn row_25_the_record_keeps_only_the_newest_entries() {
         let game = Shop::default().builder().recent(keep).build().unwrap();
         for length in 1..=30 {
             buy_many(&game, length - 1..length).await;
-            let recent = game.record(P).await.unwrap().ledger.recent;
+            let recent = game.record(P).await.unwrap().ledger().recent().to_vec();
             assert!((keep.saturating_sub(3).max(1).min(length)..=keep).contains(&recent.len()));
             assert_eq!(recent.last().unwrap().seq, Seq(length as u64));
             assert!(length > keep || recent.len() == length);
@@ -88,7 +88,7 @@ async fn an_entry_whose_write_failed_never_reaches_the_archive() {
     }
     shop.store.fault(Fault::Fail, 5);
     session.flush().await.unwrap_err();
-    let ledger = game.record(P).await.unwrap().ledger.id;
+    let ledger = game.record(P).await.unwrap().ledger().id();
     assert_eq!(
         shop.store.page("obby/7", ledger, Seq(0), 9).await,
         Ok(Vec::new())

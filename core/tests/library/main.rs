@@ -1,8 +1,11 @@
 //! The library, as a Rust user calls it. A test that starts with `row_N` proves that row of the behaviour table
 //! in `docs/guarantees.md`.
 
+mod backup;
+mod catch_up;
 mod delivery;
 mod erasure;
+mod follower;
 mod gifts;
 mod ledger;
 mod order;
@@ -12,4 +15,4 @@ mod refunds;
 mod sessions;
 mod setup;
 mod shop;
-mod transfer;
+mod slow;

@@ -51,7 +51,7 @@ async fn the_write_comes_first_then_the_answer_then_the_event() {
         (MockStorage::new(), MockListener::new(), Sequence::new());
     let holds_grant_and_proof = |_: &str, write: &Write| {
         let record = Encoding::Json.decode(&write.record.bytes).unwrap();
-        record.data["coins"] == 100 && record.ledger.recent[0].name.purchase_id() == Some("a")
+        record.data()["coins"] == 100 && record.ledger().recent()[0].name.purchase_id() == Some("a")
     };
     store
         .expect_read()
@@ -176,7 +176,7 @@ async fn a_caller_that_keeps_losing_soon_gets_out_of_the_way_and_tries_hardest_a
         .into_result()
         .unwrap_err();
     assert!(
-        error.reason.is_passing() && error.message.contains("other writers"),
+        error.reason.is_temporary() && error.message.contains("other writers"),
         "{error}"
     );
     let seconds: Vec<_> = attempts.try_iter().collect();

@@ -129,13 +129,13 @@ async fn row_08_an_unknown_product_is_deferred_until_it_is_deployed() {
     assert!(shop.errors()[0].message.contains("product 1"));
     assert_eq!(
         (
-            old.record(P).await.unwrap().deferred.len(),
+            old.record(P).await.unwrap().deferred().len(),
             shop.store.writes()
         ),
         (1, 1)
     );
     assert_eq!(buy(&shop.server(), "a").await, APPLIED);
-    assert_eq!(old.record(P).await.unwrap().deferred, []);
+    assert_eq!(old.record(P).await.unwrap().deferred(), []);
 }
 
 #[tokio::test(start_paused = true)]
@@ -148,7 +148,7 @@ async fn the_trace_of_deferred_receipts_is_bounded_and_keeps_the_newest() {
     for id in 0..20 {
         assert_eq!(buy(&game, &id.to_string()).await, Err(Reason::Refused));
     }
-    let deferred = game.record(P).await.unwrap().deferred;
+    let deferred = game.record(P).await.unwrap().deferred().to_vec();
     assert_eq!(
         deferred
             .iter()
@@ -297,10 +297,10 @@ async fn a_replay_gets_its_entry_after_the_product_is_gone() {
 #[tokio::test(start_paused = true)]
 async fn a_newer_or_damaged_record_is_refused_and_never_overwritten() {
     let damages: [(Tamper, &str); 5] = [
-        (|record| record["format"] = json!(2), "format 2"),
+        (|record| record["format"] = json!(3), "format 3"),
         (
-            |record| *record = json!({"format": 2, "shape": "new"}),
-            "format 2",
+            |record| *record = json!({"format": 3, "shape": "new"}),
+            "format 3",
         ),
         (|record| record["surprise"] = json!(1), "unknown field"),
         (
@@ -337,7 +337,7 @@ async fn fields_that_the_type_does_not_know_survive_a_grant() {
         .await;
     buy(&game, "b").await.unwrap();
     assert_eq!(
-        game.record(P).await.unwrap().data,
+        *game.record(P).await.unwrap().data(),
         json!({"coins": 200, "gems": 5, "items": [], "vip": false})
     );
 
@@ -352,7 +352,7 @@ async fn fields_that_the_type_does_not_know_survive_a_grant() {
         .build()
         .unwrap();
     buy(&game, "c").await.unwrap();
-    assert_eq!(game.record(P).await.unwrap().data["wallet"]["gems"], 5);
+    assert_eq!(game.record(P).await.unwrap().data()["wallet"]["gems"], 5);
 }
 
 #[tokio::test(start_paused = true)]

@@ -175,7 +175,7 @@ async fn a_refund_of_an_owed_entry_waits_behind_it() {
         session.close().await.unwrap();
         let record = game.record(P).await.unwrap();
         assert_eq!(
-            (&record.data["items"], record.owed.len()),
+            (&record.data()["items"], record.owed().len()),
             (&json!(["sword"]), 0)
         );
     }

@@ -181,7 +181,7 @@ async fn a_session_refuses_what_it_cannot_decide() {
         outcome(session.commit(Receipt::new(P, 404, "a").op()).await),
         Err(Reason::UnknownProduct)
     );
-    assert_eq!(game.record(P).await.unwrap().deferred.len(), 1);
+    assert_eq!(game.record(P).await.unwrap().deferred().len(), 1);
     game.edit(P, Receipt::new(P, 404, "a").op().in_game(true))
         .await
         .unwrap();
@@ -272,7 +272,7 @@ async fn an_unsaved_twin_is_dropped() {
     );
     assert_eq!(
         (
-            game.record(P).await.unwrap().ledger.length,
+            game.record(P).await.unwrap().ledger().length(),
             shop.events().await.len()
         ),
         (Seq(1), 1)
@@ -310,7 +310,7 @@ async fn an_entry_that_no_longer_fits_is_owed_and_tried_again() {
     buy_many(&game, 0..9).await;
     session.close().await.unwrap();
     assert_eq!(
-        game.record(P).await.unwrap().owed,
+        game.record(P).await.unwrap().owed(),
         [Owed {
             seq: Seq(1),
             error: "the bag is full".into()
@@ -325,7 +325,7 @@ async fn an_entry_that_no_longer_fits_is_owed_and_tried_again() {
         (
             next.data().unwrap().items,
             coins(&next),
-            game.record(P).await.unwrap().owed
+            game.record(P).await.unwrap().owed().to_vec()
         ),
         (vec!["sword".into()], 900, vec![])
     );
@@ -432,7 +432,12 @@ async fn a_remote_holder_is_caught_up_and_its_late_save_never_replaces_a_newer_o
     buy(&game, "a").await.unwrap();
     for count in [2, 3, 3] {
         let held = game
-            .save_remote(P, at(count), json!({"coins": 5, "profile": []}), false)
+            .save_remote(
+                P,
+                at(count),
+                json!({"coins": 5, "profile": []}),
+                AfterSave::Hold,
+            )
             .await
             .unwrap();
         assert_eq!(
@@ -444,7 +449,7 @@ async fn a_remote_holder_is_caught_up_and_its_late_save_never_replaces_a_newer_o
         );
     }
     assert_eq!(
-        reason(game.save_remote(P, at(2), json!({}), false).await),
+        reason(game.save_remote(P, at(2), json!({}), AfterSave::Hold).await),
         Reason::Refused
     );
     assert_eq!(
@@ -475,7 +480,7 @@ async fn a_remote_holder_is_caught_up_and_its_late_save_never_replaces_a_newer_o
                         ..at(4)
                     },
                     json!({}),
-                    false
+                    AfterSave::Hold
                 )
                 .await
             ),
@@ -524,9 +529,9 @@ async fn open_gives_up_on_a_holder_that_beats_and_never_lets_go() {
     );
     shop.store.set_down(true);
     assert!(
-        reason(game.open(P, "next").await).is_passing()
+        reason(game.open(P, "next").await).is_temporary()
             && start.elapsed().as_secs() == 33
-            && !Reason::Refused.is_passing()
+            && !Reason::Refused.is_temporary()
     );
 }
 

@@ -92,15 +92,13 @@ async fn a_hook_that_panics_changes_no_answer() {
     );
 }
 
-type Loss = fn(&mut Record);
-
-struct Lossy(Loss);
+struct Lossy(Tamper);
 
 impl Codec for Lossy {
     fn encode(&self, record: &Record) -> Result<Vec<u8>, String> {
-        let mut record = record.clone();
+        let mut record = json!(record);
         self.0(&mut record);
-        Encoding::Json.encode(&record)
+        Ok(record.to_string().into())
     }
 
     fn decode(&self, bytes: &[u8]) -> Result<Record, String> {
@@ -110,30 +108,28 @@ impl Codec for Lossy {
 
 #[tokio::test(start_paused = true)]
 async fn row_23_a_codec_that_loses_anything_refuses_to_start_and_names_the_field() {
-    let losses: [(Loss, &str); 8] = [
-        (|record| record.ledger.recent.clear(), "ledger.recent"),
+    let losses: [(Tamper, &str); 9] = [
         (
-            |record| record.ledger.delivered = Mark::default(),
+            |record| record["ledger"]["recent"] = json!([]),
+            "ledger.recent",
+        ),
+        (
+            |record| record["ledger"]["delivered"] = json!({}),
             "ledger.delivered",
         ),
-        (|record| record.lease = None, "lease"),
+        (|record| record["lease"] = Value::Null, "lease"),
+        (|record| record["unfinished"] = json!([]), "unfinished"),
         (
-            |record| record.player.0 = record.player.0 as f64 as i64,
+            |record| record["player"] = json!(record["player"].as_f64().unwrap() as i64),
             "player",
         ),
         (
-            |record| {
-                record.ledger.recent[0]
-                    .note
-                    .as_mut()
-                    .unwrap()
-                    .retain(|it| it.is_ascii())
-            },
+            |record| record["ledger"]["recent"][0]["note"] = json!("n  "),
             "ledger.recent.0.note",
         ),
-        (|record| record.data["coins"] = json!(0), "data.coins"),
-        (|record| record.data["vip"] = json!(false), "data.vip"),
-        (|record| record.data["items"] = json!([]), "data.items"),
+        (|record| record["data"]["coins"] = json!(0), "data.coins"),
+        (|record| record["data"]["vip"] = json!(false), "data.vip"),
+        (|record| record["data"]["items"] = json!([]), "data.items"),
     ];
     for (loss, field) in losses {
         assert_eq!(

@@ -14,6 +14,8 @@ pub use grantonce_core::*;
 use serde::{Deserialize, Serialize};
 pub use serde_json::{Value, json};
 
+use crate::slow::Slow;
+
 pub const P: PlayerId = PlayerId(7);
 pub const COINS: i64 = 1;
 pub const SWORD: i64 = 2;
@@ -29,6 +31,8 @@ pub struct Wallet {
 pub struct Shop {
     pub store: Arc<MemoryStore>,
     pub snapshots: Arc<MemorySnapshots>,
+    /// Makes each storage call wait a little, so that callers interleave.
+    slow: Option<u64>,
     grants: Arc<AtomicUsize>,
     errors: Arc<Mutex<Vec<Error>>>,
     events: Arc<Mutex<Vec<Event>>>,
@@ -63,9 +67,23 @@ pub fn runtime() -> Arc<dyn Runtime> {
 }
 
 impl Shop {
+    pub fn slow(seed: u64) -> Self {
+        Self {
+            slow: Some(seed),
+            ..Self::default()
+        }
+    }
+
+    fn storage(&self) -> Arc<dyn Store> {
+        match self.slow {
+            Some(seed) => Arc::new(Slow::new(self.store.clone(), seed ^ runtime().random())),
+            None => self.store.clone(),
+        }
+    }
+
     pub fn bare(&self) -> Builder<Wallet> {
         let (errors, events) = (self.errors.clone(), self.events.clone());
-        Game::builder("obby", self.store.clone(), runtime())
+        Game::builder("obby", self.storage(), runtime())
             .on_error(move |_, error| errors.lock().unwrap().push(error.clone()))
             .on_granted(move |event| events.lock().unwrap().push(event.clone()))
     }

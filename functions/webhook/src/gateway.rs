@@ -6,7 +6,6 @@ use axum::{
     http::{HeaderMap, Method, Request},
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
-use grantonce_service::RequestId;
 use lambda_http::{LambdaEvent, request::LambdaRequest};
 use serde_json::{Map, Value, json};
 use tower::ServiceExt;
@@ -24,10 +23,8 @@ struct Call {
 fn call(event: LambdaRequest) -> Result<Call, &'static str> {
     match event {
         LambdaRequest::ApiGatewayV2(event) => {
-            let (path, stage) = (
-                event.raw_path.unwrap_or_default(),
-                event.request_context.stage.unwrap_or_default(),
-            );
+            let path = event.raw_path.unwrap_or_default();
+            let stage = event.request_context.stage.unwrap_or_default();
             Ok(Call {
                 method: event.request_context.http.method,
                 path: path
@@ -43,10 +40,8 @@ fn call(event: LambdaRequest) -> Result<Call, &'static str> {
         LambdaRequest::ApiGatewayV1(event) => {
             let mut headers = event.multi_value_headers;
             headers.extend(event.headers);
-            let (several, single) = (
-                event.multi_value_query_string_parameters,
-                event.query_string_parameters,
-            );
+            let several = event.multi_value_query_string_parameters;
+            let single = event.query_string_parameters;
             let query = if several.is_empty() { single } else { several }.to_query_string();
             let path = event.path.unwrap_or_default();
             Ok(Call {
@@ -88,10 +83,12 @@ pub async fn invoke(
     *request.uri_mut() = format!("{}?{query}", path.replace(' ', "%20"))
         .parse()
         .unwrap_or_default();
-    (*request.method_mut(), *request.headers_mut()) = (method, headers);
+    *request.method_mut() = method;
+    *request.headers_mut() = headers;
+    // With the invocation's id, a log line can be matched to Lambda's own.
     request
-        .extensions_mut()
-        .insert(RequestId(event.context.request_id));
+        .headers_mut()
+        .insert("x-request-id", event.context.request_id.parse()?);
 
     let (parts, body) = router.oneshot(request).await?.into_parts();
     let headers: Map<_, _> = parts

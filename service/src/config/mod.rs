@@ -167,6 +167,15 @@ impl Config {
         self.games.get(name).map(Spanned::get_ref)
     }
 
+    /// The game that a command has named, or else the only one.
+    pub fn chosen_game<'a>(&'a self, named: Option<&'a str>) -> anyhow::Result<&'a str> {
+        let all: Vec<_> = self.games.keys().map(String::as_str).collect();
+        match (named, &all[..]) {
+            (Some(game), _) | (None, &[game]) => Ok(game),
+            (None, _) => anyhow::bail!("choose a game with --game: {}", all.join(", ")),
+        }
+    }
+
     pub fn games_of<'a>(
         &'a self,
         studio: &'a str,

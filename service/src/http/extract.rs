@@ -1,13 +1,10 @@
 //! Reading a request, within limits.
 
-use std::io::Read;
-
 use axum::{
     body::{Bytes, to_bytes},
     extract::{FromRequest, FromRequestParts, Query, RawPathParams, Request},
     http::{StatusCode, header::CONTENT_ENCODING, request::Parts},
 };
-use flate2::read::MultiGzDecoder;
 use grantonce_core::PlayerId;
 use serde::de::DeserializeOwned;
 
@@ -17,48 +14,34 @@ const USUAL: usize = 1 << 20;
 /// For bodies that carry many players' data. In base64 it still fits Lambda's 6 MB.
 pub const LARGE: usize = 4 << 20;
 
-/// A body of at most `LIMIT` bytes, before and after gunzip.
+/// A body of at most `LIMIT` bytes, after any gunzip.
 pub struct Raw<const LIMIT: usize = USUAL>(pub Bytes);
 
 impl<S: Sync, const LIMIT: usize> FromRequest<S> for Raw<LIMIT> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let too_large = || {
-            Problem::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                "too_large",
-                format!("a body must be at most {LIMIT} bytes"),
-            )
-        };
-        let (parts, body) = request.into_parts();
-        let bytes = to_bytes(body, LIMIT)
+        // The header is gone from a body that has been decoded.
+        let encoding = request.headers().get(CONTENT_ENCODING);
+        if encoding.is_some_and(|encoding| encoding != "identity") {
+            return Err(Problem::invalid("the only Content-Encoding is gzip"));
+        }
+        match to_bytes(request.into_body(), LIMIT)
             .await
-            .map_err(|error| match error.into_inner() {
-                error if error.is::<http_body_util::LengthLimitError>() => too_large(),
-                error => Problem::invalid(format!("the body cannot be read: {error}")),
-            })?;
-        match parts
-            .headers
-            .get(CONTENT_ENCODING)
-            .map(|value| value.as_bytes().to_ascii_lowercase())
-            .as_deref()
+            .map_err(axum::Error::into_inner)
         {
-            None | Some(b"identity") => Ok(Self(bytes)),
-            Some(b"gzip") => {
-                let mut plain = Vec::new();
-                let read = MultiGzDecoder::new(&bytes[..])
-                    .take(LIMIT as u64 + 1)
-                    .read_to_end(&mut plain);
-                let length = read
-                    .map_err(|error| Problem::invalid(format!("the body is not gzip: {error}")))?;
-                if length > LIMIT {
-                    Err(too_large())
-                } else {
-                    Ok(Self(plain.into()))
-                }
+            Ok(bytes) => Ok(Self(bytes)),
+            Err(error) if error.is::<http_body_util::LengthLimitError>() => {
+                let why = format!("a body must be at most {LIMIT} bytes");
+                Err(Problem::new(
+                    StatusCode::PAYLOAD_TOO_LARGE,
+                    "too_large",
+                    why,
+                ))
             }
-            Some(_) => Err(Problem::invalid("the only Content-Encoding is gzip")),
+            Err(error) => Err(Problem::invalid(format!(
+                "the body cannot be read: {error}"
+            ))),
         }
     }
 }

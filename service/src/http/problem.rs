@@ -69,7 +69,7 @@ impl From<Error> for Problem {
 }
 
 impl IntoResponse for Problem {
-    /// [`envelope`](super::envelope) writes the body.
+    /// The envelope around every route writes the body.
     fn into_response(self) -> Response {
         (self.status, axum::Extension(self)).into_response()
     }

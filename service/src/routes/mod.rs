@@ -1,4 +1,4 @@
-//! The router, and the OpenAPI document that is made from it.
+//! The router. [`document`] describes the same routes.
 
 mod batch;
 mod console;
@@ -17,69 +17,68 @@ use std::sync::Arc;
 use axum::{
     Json, Router,
     http::StatusCode,
-    middleware,
-    routing::{get, on},
+    routing::{get, post, put},
 };
 use serde_json::{Value, json};
-use utoipa::Path;
-use utoipa_axum::{PathItemExt, router::OpenApiRouter, routes};
 
+pub use self::document::openapi;
 use crate::{
     Service,
-    http::{Problem, envelope},
+    http::{self, Problem},
 };
 
 const GAME: &str = "/v1/games/{game}";
 
-/// From one list of handlers: a function that adds their routes, and one that describes them.
-/// They are apart because describing takes a millisecond, which a cold start should not pay.
-macro_rules! api {
-    ($route:ident, $describe:ident: $($module:ident::$handler:ident),+ $(,)?) => {
-        fn $route(router: Router<Arc<Service>>, prefix: &str) -> Router<Arc<Service>> {
-            $(
-                let (path, methods) = pastey::paste!(($module::[<__path_ $handler>]::path(), $module::[<__path_ $handler>]::methods()));
-                let router = router.route(&format!("{prefix}{path}"), on(methods[0].to_method_filter(), $module::$handler));
-            )+
-            router
-        }
-
-        fn $describe() -> OpenApiRouter<Arc<Service>> {
-            OpenApiRouter::new()$(.routes(routes!($module::$handler)))+
-        }
-    };
-}
-
-api! {
-    route_game, describe_game:
-    grants::receipt, grants::op, grants::refund,
-    players::data, players::erase, players::once, players::entries,
-    delivery::deliver, delivery::redeliver, delivery::repair,
-    gifts::intend, gifts::cancel,
-    sessions::open, sessions::beat, sessions::save, sessions::close,
-    support::about, support::history, sheets::read, sheets::grant,
-    webhooks::kept, webhooks::run_again, webhooks::dismiss,
-}
-
-api!(route_rest, describe_rest: webhooks::receive, self::health);
-
-pub fn openapi() -> Value {
-    document::finish(describe_rest().nest(GAME, describe_game()).into_openapi())
-}
-
 pub fn router(service: Arc<Service>) -> Router {
-    route_game(route_rest(Router::new(), ""), GAME)
+    let of_game = [
+        ("/receipts", post(grants::receipt)),
+        ("/players/{id}", get(players::data).delete(players::erase)),
+        ("/players/{id}/ops", post(grants::op)),
+        ("/players/{id}/refunds", post(grants::refund)),
+        ("/players/{id}/once/{name}", get(players::once)),
+        ("/players/{id}/entries", get(players::entries)),
+        (
+            "/players/{id}/gifts/{gift}",
+            put(gifts::intend).delete(gifts::cancel),
+        ),
+        ("/players/{id}/redeliveries", post(delivery::redeliver)),
+        ("/players/{id}/repair", post(delivery::repair)),
+        ("/players/{id}/history", get(support::history)),
+        ("/players/{id}/grants", post(support::grant_by_hand)),
+        ("/delivery", post(delivery::deliver)),
+        ("/sessions/open", post(sessions::open)),
+        ("/sessions/beat", post(sessions::beat)),
+        ("/sessions/save", post(sessions::save)),
+        ("/sessions/close", post(sessions::close)),
+        ("/about", get(support::about)),
+        ("/find", get(support::find)),
+        ("/sheets", post(sheets::read)),
+        ("/sheets/rows", post(sheets::grant)),
+        ("/webhooks", get(webhooks::kept)),
+        (
+            "/webhooks/kept",
+            post(webhooks::run_again).delete(webhooks::dismiss),
+        ),
+    ];
+    let mut router = console::router();
+    for (path, methods) in of_game {
+        router = router.route(&format!("{GAME}{path}"), methods);
+    }
+    let router = router
+        .route(
+            "/v1/studios/{studio}/webhooks/roblox",
+            post(webhooks::receive),
+        )
+        .route("/healthz", get(health))
         .route("/openapi.json", get(async || Json(openapi())))
-        .merge(console::router())
         .fallback(async || Problem::not_found("there is no such route"))
-        .method_not_allowed_fallback(async || {
-            Problem::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "invalid",
-                "this route has no such method",
-            )
-        })
-        .layer(middleware::from_fn(envelope))
-        .with_state(service)
+        .method_not_allowed_fallback(no_such_method);
+    http::wrap(router.with_state(service))
+}
+
+async fn no_such_method() -> Problem {
+    let why = "this route has no such method";
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, "invalid", why)
 }
 
 /// Whether the process is up. It needs no key, and touches no store.

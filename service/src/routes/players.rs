@@ -28,7 +28,7 @@ pub struct PlayerData {
 #[utoipa::path(get, path = "/players/{id}", responses((status = OK, body = PlayerData)))]
 pub async fn data(caller: Caller<ANY>, Player(player): Player) -> Answer<PlayerData> {
     Ok(Json(PlayerData {
-        data: caller.game.record(player).await?.data,
+        data: caller.game.record(player).await?.data().clone(),
     }))
 }
 
@@ -39,7 +39,7 @@ pub async fn erase(
     caller: Caller<ADMIN>,
     Player(player): Player,
 ) -> Answer<Value> {
-    service.erase(caller.game.name(), player).await?;
+    crate::erase(&service, caller.game.name(), player).await?;
     Ok(Json(json!({"erased": true})))
 }
 

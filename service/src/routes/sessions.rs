@@ -1,6 +1,6 @@
 //! Sessions for game servers that let the service hold their players' data.
 
-use grantonce_core::{Held, Position};
+use grantonce_core::{AfterSave, Held, Position};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -86,24 +86,24 @@ pub async fn beat(caller: Caller<GAME>, Body(batch): Bodies) -> Answer<Results<H
 /// Stores the data durably, caught up with what was granted from outside.
 #[utoipa::path(post, path = "/sessions/save", request_body = Batch<Working>, responses((status = OK, body = Results<HeldView>)))]
 pub async fn save(caller: Caller<GAME>, Body(batch): Bodies) -> Answer<Results<HeldView>> {
-    store(caller, batch, false).await
+    store(caller, batch, AfterSave::Hold).await
 }
 
 /// Saves, and ends the leases.
 #[utoipa::path(post, path = "/sessions/close", request_body = Batch<Working>, responses((status = OK, body = Results<HeldView>)))]
 pub async fn close(caller: Caller<GAME>, Body(batch): Bodies) -> Answer<Results<HeldView>> {
-    store(caller, batch, true).await
+    store(caller, batch, AfterSave::LetGo).await
 }
 
 async fn store(
     caller: Caller<GAME>,
     batch: Batch<Working>,
-    close: bool,
+    after: AfterSave,
 ) -> Answer<Results<HeldView>> {
     let game = &caller.game;
     batch
         .answer(|player, it| async move {
-            game.save_remote(player, it.position, it.data, close)
+            game.save_remote(player, it.position, it.data, after)
                 .await
                 .map(view)
         })

@@ -7,12 +7,12 @@ use grantonce_core::Outcome;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::batch::{Batch, Results};
+use super::batch::{Batch, Part};
 use crate::{
     Service,
     auth::{Caller, SUPPORT},
     http::{Answer, Body, Params, Problem, Raw},
-    sheet::{self, Row, Wanted},
+    sheet::{self, Mode, Row, Wanted},
 };
 
 /// Keeps the answer inside Lambda's 6 MB.
@@ -64,20 +64,34 @@ pub struct RowOutcome {
     outcome: Outcome,
 }
 
+#[derive(Serialize, ToSchema)]
+pub struct RowResults {
+    /// In the order asked.
+    players: Vec<Part<RowOutcome>>,
+    /// Some row must be mended before any is granted.
+    faulty: bool,
+}
+
 /// Grants rows of a sheet, or with `dry_run` says what that would do.
-#[utoipa::path(post, path = "/sheets/rows", request_body = Rows, responses((status = OK, body = Results<RowOutcome>)))]
-pub async fn grant(caller: Caller<SUPPORT>, Body(body): Body<Rows>) -> Answer<Results<RowOutcome>> {
+#[utoipa::path(post, path = "/sheets/rows", request_body = Rows, responses((status = OK, body = RowResults)))]
+pub async fn grant(caller: Caller<SUPPORT>, Body(body): Body<Rows>) -> Answer<RowResults> {
     let run = &sheet::Run {
         game: &caller.game,
-        dry: body.dry_run,
         in_game: body.in_game,
-        by: caller.by(body.note),
+        key: &caller.key,
+        note: body.note,
     };
-    body.rows
-        .answer(|player, wanted| async move {
-            run.grant(player, &wanted)
-                .await
-                .map(|outcome| RowOutcome { outcome })
-        })
-        .await
+    let mode = if body.dry_run {
+        Mode::Preview
+    } else {
+        Mode::Grant
+    };
+    let results = body.rows.answer(|player, wanted| async move {
+        let outcome = run.row(mode, player, &wanted).await?;
+        Ok(RowOutcome { outcome })
+    });
+    let players = results.await?.0.players;
+    let mut reasons = players.iter().filter_map(|part| part.reason);
+    let faulty = reasons.any(sheet::stops_sheet);
+    Ok(Json(RowResults { players, faulty }))
 }

@@ -1,4 +1,4 @@
-//! What the support page reads.
+//! What the support page asks for.
 
 use std::sync::Arc;
 
@@ -9,8 +9,9 @@ use utoipa::{IntoParams, ToSchema};
 use crate::{
     Service,
     auth::{Caller, SUPPORT},
-    history::History,
-    http::{Answer, Params, Player},
+    http::{Answer, Body, Params, Player},
+    support::{self, HandGrant, history::History},
+    view::GrantedView,
 };
 
 #[derive(Serialize, ToSchema)]
@@ -47,4 +48,36 @@ pub async fn history(
     Ok(Json(
         History::read(&caller.game, player, older.before).await?,
     ))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Typed {
+    /// A user id, or the address of a profile.
+    text: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Meant {
+    /// As text, since JavaScript rounds large numbers.
+    player: String,
+}
+
+/// Says which player someone means by what they typed.
+#[utoipa::path(get, path = "/find", params(Typed), responses((status = OK, body = Meant)))]
+pub async fn find(_: Caller<SUPPORT>, Params(typed): Params<Typed>) -> Answer<Meant> {
+    let player = support::player_in(&typed.text)?.to_string();
+    Ok(Json(Meant { player }))
+}
+
+/// Grants a product on support's word, at most once under its name.
+#[utoipa::path(post, path = "/players/{id}/grants", request_body = HandGrant, responses((status = OK, body = GrantedView)))]
+pub async fn grant_by_hand(
+    caller: Caller<SUPPORT>,
+    Player(player): Player,
+    Body(grant): Body<HandGrant>,
+) -> Answer<GrantedView> {
+    let op = grant.checked(&caller.game, player, &caller.key).await?;
+    let granted = caller.game.edit(player, op).await?;
+    Ok(Json(granted.into()))
 }

@@ -14,7 +14,7 @@ use crate::{
     Service,
     auth::{Caller, SUPPORT},
     http::{Answer, Body, Params, Problem, Raw, path_param},
-    roblox::{Kept, signature},
+    roblox::{Inbox, Kept, KeptPage, signature},
 };
 
 /// A notification is a few hundred bytes, and a kept one must fit in one item.
@@ -51,7 +51,7 @@ pub async fn receive(State(service): State<Arc<Service>>, request: Request) -> A
         match service.secret(secret).await {
             Ok(secret) if signed.verifies(&secret, &body) => {
                 return Ok(Json(Handled {
-                    kept: service.receive(&name, &body).await?,
+                    kept: service.inbox(&name).await.receive(&body).await?,
                 }));
             }
             Ok(_) => {}
@@ -71,12 +71,6 @@ pub struct From {
     from: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub struct KeptPage {
-    kept: Vec<Kept>,
-    next: Option<String>,
-}
-
 /// The studio's kept notifications that name this game, or no game.
 #[utoipa::path(get, path = "/webhooks", params(From), responses((status = OK, body = KeptPage)))]
 pub async fn kept(
@@ -85,11 +79,10 @@ pub async fn kept(
     Params(page): Params<From>,
 ) -> Answer<KeptPage> {
     let game = caller.game.name();
-    let (mut kept, next) = service
-        .kept(service.studio_of(game), &page.from.unwrap_or_default())
-        .await?;
-    kept.retain(|kept| kept.concerns(game));
-    Ok(Json(KeptPage { kept, next }))
+    let inbox = service.inbox(service.studio_of(game)).await;
+    let mut page = inbox.page(&page.from.unwrap_or_default()).await?;
+    page.kept.retain(|kept| kept.concerns(game));
+    Ok(Json(page))
 }
 
 #[derive(Deserialize, ToSchema, IntoParams)]
@@ -99,10 +92,9 @@ pub struct Which {
     kept: String,
 }
 
-async fn find(service: &Service, game: &str, which: Which) -> Result<Kept, Problem> {
-    let (page, _) = service.kept(service.studio_of(game), &which.kept).await?;
-    page.into_iter()
-        .find(|kept| kept.id == which.kept && kept.concerns(game))
+async fn find(inbox: &Inbox<'_>, game: &str, which: Which) -> Result<Kept, Problem> {
+    let kept = inbox.get(&which.kept).await?;
+    kept.filter(|kept| kept.concerns(game))
         .ok_or_else(|| Problem::not_found("no such notification is kept"))
 }
 
@@ -114,10 +106,10 @@ pub async fn run_again(
     Body(which): Body<Which>,
 ) -> Answer<Handled> {
     let game = caller.game.name();
+    let inbox = service.inbox(service.studio_of(game)).await;
+    let still_kept = inbox.run(&find(&inbox, game, which).await?).await?;
     Ok(Json(Handled {
-        kept: service
-            .run(service.studio_of(game), find(&service, game, which).await?)
-            .await?,
+        kept: still_kept.map(|kept| kept.why),
     }))
 }
 
@@ -129,8 +121,7 @@ pub async fn dismiss(
     Params(which): Params<Which>,
 ) -> Answer<Value> {
     let game = caller.game.name();
-    service
-        .dismiss(service.studio_of(game), &find(&service, game, which).await?)
-        .await?;
+    let inbox = service.inbox(service.studio_of(game)).await;
+    inbox.dismiss(&find(&inbox, game, which).await?).await?;
     Ok(Json(json!({"dismissed": true})))
 }

@@ -1,14 +1,17 @@
 //! Compensation sheets: CSV with the columns `player` and `product`, and any others as `args`.
 
 mod cell;
+mod run;
 
 use std::collections::BTreeMap;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
-use grantonce_core::{By, Game, OnceName, Op, Outcome, PlayerId, ProductId, Reason, Result};
+use grantonce_core::{OnceName, PlayerId, ProductId, Reason, Result};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
+
+pub use self::run::{Mode, Run, stops_sheet};
 
 /// Rows that may stand above the header.
 const TITLE_ROWS: usize = 50;
@@ -164,7 +167,10 @@ pub fn read(bytes: &[u8], batch: &str, products: &[String]) -> Result<Vec<Row>> 
     let text = crate::text(bytes).map_err(invalid)?;
     let header = header(&text).map_err(invalid)?;
     let newline = if text.contains('\n') { '\n' } else { '\r' };
-    let (mut rows, mut faults, mut line, mut counted) = (Vec::new(), Vec::new(), 1, 0);
+    let mut rows = Vec::new();
+    let mut faults = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     for record in records(&text, header.separator)
         .skip(header.records)
         .filter(|record| record.iter().any(|cell| !cell.is_empty()))
@@ -222,44 +228,7 @@ fn name(rows: &mut [Row], batch: &str) {
     }
 }
 
-/// How a sheet's rows are granted.
-pub struct Run<'a> {
-    pub game: &'a Game,
-    /// Only say what would happen.
-    pub dry: bool,
-    /// The game's own code grants the products that the config does not list.
-    pub in_game: bool,
-    pub by: By,
-}
-
-impl Run<'_> {
-    pub async fn grant(&self, player: PlayerId, wanted: &Wanted) -> Result<Outcome> {
-        let op = Op::product(wanted.product.clone())
-            .args(wanted.args.clone())
-            .once(&wanted.once)
-            .in_game(self.in_game && !self.game.lists(&wanted.product))
-            .by(self.by.clone());
-        let outcome = if self.dry {
-            self.game.preview(player, op).await
-        } else {
-            self.game
-                .edit(player, op)
-                .await
-                .map(|granted| granted.outcome)
-        };
-        outcome.map_err(|error| error.reason.because(explain(&error)))
-    }
-}
-
-/// Why a row fails, in the sheet's terms.
-fn explain(error: &grantonce_core::Error) -> String {
-    match error.reason {
-        Reason::Mismatch => {
-            "this batch has already given the player this product with other values; use a new batch name".into()
-        }
-        Reason::UnknownProduct => {
-            format!("{error}; if the game's own code grants it, add --in-game, or tick the box on the support page")
-        }
-        _ => error.message.clone(),
-    }
+/// The player in a cell, or in anything else that someone has typed.
+pub(crate) fn player(text: &str) -> Result<PlayerId, String> {
+    cell::player(text, b',')
 }

@@ -1,19 +1,16 @@
 //! A player's data held in memory under a lease.
 
-mod copy;
 mod holder;
-mod lease;
-mod remote;
+pub mod remote;
 mod state;
 
 use std::{marker::PhantomData, sync::Arc, time::Duration};
 
-pub use copy::Position;
-pub use remote::Held;
-
-use self::{copy::Copy, lease::Watch, state::Shared};
+use self::state::Shared;
 use crate::{
-    Data, Decision, Error, Game, Granted, OnceName, Op, PlayerId, Reason, Receipt, Result,
+    Data, Decision, Error, Granted, OnceName, Op, PlayerId, Reason, Receipt, Result,
+    decide::lease::{BLIND, Watch},
+    game::Context,
     rules::typed::{self, Edit},
 };
 
@@ -80,80 +77,69 @@ impl<D> From<Unclosed<D>> for Error {
     }
 }
 
-impl<D: Data> Game<D> {
-    /// Takes a player's data. It waits for a live holder to hand over, and takes over from a silent one.
-    /// `holder` names this server, for people to read.
-    pub async fn open(&self, player: impl Into<PlayerId>, holder: &str) -> Result<Session<D>> {
-        let (core, player) = (self.core.clone(), player.into());
-        let (mut watch, mut waited) = (Watch::wary(), Duration::ZERO);
-        let (record, copy) = loop {
-            match core.try_open(player, holder, &mut watch).await {
-                Err(error)
-                    if error.reason == Reason::InUse
-                        && waited < core.timings().silence * 2 + lease::BLIND => {}
-                result => break core.reported(player, result)?,
+impl<D: Data> Session<D> {
+    pub(crate) async fn open(
+        context: &Arc<Context>,
+        player: PlayerId,
+        holder: &str,
+    ) -> Result<Self> {
+        let longest_wait = context.timings().silence * 2 + BLIND;
+        let mut waited = Duration::ZERO;
+        let mut watch = Watch::wary();
+        let opened = loop {
+            match holder::open(context, player, holder, &mut watch).await {
+                Err(error) if error.reason == Reason::InUse && waited < longest_wait => {}
+                result => break result?,
             }
-            core.runtime.sleep(POLL).await;
+            context.driver().runtime().sleep(POLL).await;
             waited += POLL;
         };
-        Ok(Session {
-            shared: Arc::new(Shared::new(core, player, record.ledger, copy)),
+        Ok(Self {
+            shared: Arc::new(Shared::new(context.clone(), opened)),
             data: PhantomData,
         })
     }
-}
 
-impl<D: Data> Session<D> {
     pub fn is_live(&self) -> bool {
         self.shared.live(|_| Ok(())).is_ok()
     }
 
     /// The working copy.
     pub fn data(&self) -> Result<D> {
-        let schema = &self.shared.core.rules.schema;
-        let read = |copy: &mut Copy| {
-            typed::read(&schema.filled(copy.data.clone()))
-                .map_err(|why| Reason::Unavailable.because(why))
-        };
-        self.shared.reported(self.shared.live(read))
+        let schema = self.shared.context().rules().schema();
+        let data = self.shared.live(|copy| {
+            let data = schema.filled(copy.data().clone());
+            typed::read(&data).map_err(|why| Reason::Unavailable.because(why))
+        });
+        self.shared.reported(data)
     }
 
     /// Changes the working copy, all or nothing. The closure must not call the session.
     pub fn change<T>(&self, change: impl FnOnce(&mut D) -> T) -> Result<T> {
-        let rules = &self.shared.core.rules;
-        self.shared.reported(self.shared.live(|copy| {
+        let rules = self.shared.context().rules();
+        let changed = self.shared.live(|copy| {
             let edited = rules.checked(|| {
-                let stored = rules.schema.filled(copy.data.clone());
-                Edit::run(&stored, |data| Ok(change(data)))
-                    .map(|(edit, result)| (edit.onto::<D>(&stored), result))
+                let stored = rules.schema().filled(copy.data().clone());
+                let (edit, result) = Edit::run(&stored, |data| Ok(change(data)))?;
+                Ok((edit.onto::<D>(&stored), result))
             });
-            let (changed, result) = edited.map_err(|why| Reason::Refused.because(why))?;
-            copy.accept(changed);
+            let (data, result) = edited.map_err(|why| Reason::Refused.because(why))?;
+            copy.accept(Some(data));
             Ok(result)
-        }))
+        });
+        self.shared.reported(changed)
     }
 
-    /// Grants an op into the working copy. Nothing is stored, so nothing may be acknowledged, until a flush.
+    /// Grants an op into the working copy. Nothing is stored, so nothing may be acknowledged, until
+    /// a flush.
     pub async fn apply(&self, op: Op) -> Result<Granted> {
-        let ledger = self.shared.ledger.lock().await;
-        self.shared.reported(
-            async {
-                self.shared
-                    .apply(&ledger, &self.shared.core.draft(op)?)
-                    .await
-            }
-            .await,
-        )
+        self.shared.reported(self.shared.apply(op).await)
     }
 
-    /// Stores the working copy and its unsaved entries, and brings in what was granted from outside.
+    /// Stores the working copy and its pending entries, and brings in what was granted from outside.
     pub async fn flush(&self) -> Result<()> {
-        self.shared.reported(
-            self.shared
-                .save(&mut *self.shared.ledger.lock().await)
-                .await
-                .map(drop),
-        )
+        self.shared.reported(self.shared.flush().await)?;
+        Ok(())
     }
 
     /// `apply` and `flush`. `Ok` means that the op is stored.
@@ -163,10 +149,11 @@ impl<D: Data> Session<D> {
 
     /// Decides a receipt of this session's player.
     pub async fn process_receipt(&self, receipt: &Receipt) -> Decision {
-        if receipt.player_id != self.shared.player {
+        let player = self.shared.player();
+        if receipt.player_id != player {
             let why = format!(
-                "the receipt is of player {}, and the session of {}",
-                receipt.player_id, self.shared.player
+                "the receipt is of player {}, and the session of {player}",
+                receipt.player_id
             );
             return self
                 .shared
@@ -178,31 +165,37 @@ impl<D: Data> Session<D> {
 
     pub async fn did_apply(&self, name: &str) -> Result<Applied> {
         let shared = &self.shared;
-        let ask = async {
+        let applied = async {
             let name = OnceName::new(name)?;
-            let unsaved =
-                shared.live(|copy| Ok(copy.unsaved.iter().any(|entry| entry.name == name)))?;
-            Ok(match shared.core.entry_named(shared.player, &name).await? {
-                Some(_) => Applied::Stored,
-                None if unsaved => Applied::Unsaved,
-                None => Applied::No,
-            })
+            let is_pending = shared.live(|copy| Ok(copy.pending_named(&name).is_some()))?;
+            Ok(
+                match shared.context().look_up(shared.player(), &name).await? {
+                    Some(_) => Applied::Stored,
+                    None if is_pending => Applied::Unsaved,
+                    None => Applied::No,
+                },
+            )
         };
-        shared.reported(ask.await)
+        shared.reported(applied.await)
     }
 
-    /// Writes a snapshot, and saves when one is due. If another server has asked for the player, it lets go.
+    /// Writes a snapshot, and saves when one is due. If another server has asked for the player, it
+    /// lets go.
     pub async fn beat(&self) -> Result<()> {
         self.shared.reported(self.shared.beat().await)
     }
 
-    /// A task to spawn, which beats until the session ends or is dropped. Errors go to the error hook.
+    /// A task to spawn, which beats until the session ends or is dropped. Errors go to the error
+    /// hook.
     pub fn keep_alive(&self) -> impl Future<Output = ()> + Send + use<D> {
-        let (shared, core) = (Arc::downgrade(&self.shared), self.shared.core.clone());
+        let session = Arc::downgrade(&self.shared);
+        let context = self.shared.context().clone();
         async move {
-            while let Some(shared) = shared.upgrade().filter(|shared| !shared.has_ended()) {
-                let next = core.runtime.sleep(core.timings().beat);
-                drop(shared.reported(shared.beat().await));
+            while let Some(shared) = session.upgrade().filter(|shared| !shared.has_ended()) {
+                let next = context.driver().runtime().sleep(context.timings().beat);
+                if let Err(error) = shared.beat().await {
+                    context.report(shared.player(), &error);
+                }
                 drop(shared);
                 next.await;
             }

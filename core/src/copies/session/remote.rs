@@ -2,98 +2,82 @@
 
 use serde_json::Value;
 
-use super::{
-    copy::{Copy, Position},
-    lease::Watch,
+use super::holder::{self, Beat};
+use crate::{
+    AfterSave, PlayerId, Position, Reason, Result, copies::catch_up::WorkingCopy,
+    decide::lease::Watch, game::Context,
 };
-use crate::{Game, PlayerId, Reason, Result};
 
 /// What a remote holder goes on with.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Held {
     pub position: Position,
-    /// The data that goes with `position`, where it is not what the holder sent. Take both or neither.
+    /// The data that goes with `position`, where it is not what the holder sent. Take both or
+    /// neither.
     pub data: Option<Value>,
     /// Another server waits for this player: close the session.
     pub asked: bool,
 }
 
-impl Game {
-    /// One attempt to take the lease. After `in_use`, try again.
-    pub async fn open_remote(&self, player: PlayerId, holder: &str) -> Result<Held> {
-        let core = &self.core;
-        // Remote holders' beats are stamped by the service's own clocks, so the watch allows no skew.
-        let (_, copy) = core.reported(
-            player,
-            core.try_open(player, holder, &mut Watch::default()).await,
-        )?;
-        Ok(Held {
-            position: copy.position,
-            data: Some(core.rules.schema.filled(copy.data)),
+pub(crate) async fn open(context: &Context, player: PlayerId, holder: &str) -> Result<Held> {
+    // Remote holders' beats are stamped by the service's own clocks, so the watch allows no skew.
+    let opened = holder::open(context, player, holder, &mut Watch::default()).await?;
+    let data = opened.record.data().clone();
+    Ok(Held {
+        position: opened.position,
+        data: Some(context.rules().schema().filled(data)),
+        asked: false,
+    })
+}
+
+pub(crate) async fn beat(
+    context: &Context,
+    player: PlayerId,
+    position: Position,
+    data: Value,
+) -> Result<Held> {
+    let copy = checked_copy(context, position.clone(), data)?;
+    match holder::beat(context, player, copy.clone()).await {
+        Beat::Enough => Ok(Held {
+            position,
+            data: None,
             asked: false,
-        })
+        }),
+        Beat::MustSave => save_copy(context, player, &copy, AfterSave::Hold).await,
     }
+}
 
-    /// Writes a snapshot, or saves where that will not do.
-    pub async fn beat_remote(
-        &self,
-        player: PlayerId,
-        position: Position,
-        data: Value,
-    ) -> Result<Held> {
-        let copy = self.remote_copy(player, position, data)?;
-        if self.core.snapshot(player, copy.clone()).await {
-            return Ok(Held {
-                position: copy.position,
-                data: None,
-                asked: false,
-            });
-        }
-        self.save_copy(player, copy, false).await
-    }
+pub(crate) async fn save(
+    context: &Context,
+    player: PlayerId,
+    position: Position,
+    data: Value,
+    after: AfterSave,
+) -> Result<Held> {
+    let copy = checked_copy(context, position, data)?;
+    save_copy(context, player, &copy, after).await
+}
 
-    pub async fn save_remote(
-        &self,
-        player: PlayerId,
-        position: Position,
-        data: Value,
-        close: bool,
-    ) -> Result<Held> {
-        self.save_copy(player, self.remote_copy(player, position, data)?, close)
-            .await
-    }
+fn checked_copy(context: &Context, position: Position, data: Value) -> Result<WorkingCopy> {
+    let schema = context.rules().schema();
+    let data = schema.filled(data);
+    schema
+        .check(&data)
+        .map_err(|why| Reason::Refused.because(why))?;
+    Ok(WorkingCopy::new(position, data))
+}
 
-    fn remote_copy(&self, player: PlayerId, position: Position, data: Value) -> Result<Copy> {
-        let schema = &self.core.rules.schema;
-        let data = schema.filled(data);
-        self.core.reported(
-            player,
-            schema
-                .check(&data)
-                .map_err(|why| Reason::Refused.because(why)),
-        )?;
-        Ok(Copy {
-            position,
-            data,
-            unsaved: Vec::new(),
-        })
-    }
-
-    async fn save_copy(&self, player: PlayerId, copy: Copy, close: bool) -> Result<Held> {
-        let saved = self
-            .core
-            .reported(player, self.core.save(player, &copy, close).await)?;
-        let (asked, record) = (saved.is_asked(), saved.record);
-        let position = Position {
-            saved_at: self.core.runtime.now(),
-            seq: record.ledger.length,
-            owed: record.owed,
-            ..copy.position
-        };
-        Ok(Held {
-            position,
-            data: (record.data != copy.data).then_some(record.data),
-            asked,
-        })
-    }
+async fn save_copy(
+    context: &Context,
+    player: PlayerId,
+    copy: &WorkingCopy,
+    after: AfterSave,
+) -> Result<Held> {
+    let saved = holder::save(context, player, copy, after).await?;
+    let data = saved.record.data();
+    Ok(Held {
+        data: (data != copy.data()).then(|| data.clone()),
+        asked: saved.is_asked(),
+        position: saved.position,
+    })
 }

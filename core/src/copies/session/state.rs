@@ -2,189 +2,198 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::{
-    copy::Copy,
-    holder::{Saved, ended},
-};
+use super::holder::{self, Beat};
 use crate::{
-    Entry, Granted, Ledger, Op, Outcome, PlayerId, Reason, Result, Seq, decide,
-    driver::turns::lock, game::Core, limits, model::json,
+    AfterSave, Entry, Granted, Ledger, Op, PlayerId, Reason, Result, Seq,
+    copies::catch_up::WorkingCopy,
+    decide::{
+        grant,
+        lease::{Saved, ended},
+    },
+    driver::lock,
+    game::Context,
 };
 
 pub(super) struct Shared {
-    pub core: Arc<Core>,
-    pub player: PlayerId,
+    context: Arc<Context>,
+    player: PlayerId,
     /// Held across storage calls that move the position or rely on it. Play goes on meanwhile.
-    pub ledger: tokio::sync::Mutex<Ledger>,
+    ledger: tokio::sync::Mutex<Ledger>,
     state: Mutex<State>,
 }
 
 enum State {
-    Live(Copy),
-    Ending(Copy),
-    Ended { saved: bool },
+    Live(WorkingCopy),
+    Ending(WorkingCopy),
+    /// Its last save is stored.
+    Closed,
+    /// Another server has taken the lease.
+    Lost,
+}
+
+impl State {
+    fn copy(&mut self) -> Result<&mut WorkingCopy> {
+        match self {
+            Self::Live(copy) | Self::Ending(copy) => Ok(copy),
+            Self::Closed | Self::Lost => Err(ended()),
+        }
+    }
 }
 
 impl Shared {
-    pub fn new(core: Arc<Core>, player: PlayerId, ledger: Ledger, copy: Copy) -> Self {
+    pub fn new(context: Arc<Context>, opened: Saved) -> Self {
+        let record = opened.record;
+        let copy = WorkingCopy::new(opened.position, record.data().clone());
         Self {
-            core,
-            player,
-            ledger: ledger.into(),
+            context,
+            player: record.player(),
+            ledger: record.ledger().clone().into(),
             state: State::Live(copy).into(),
         }
     }
 
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    pub fn player(&self) -> PlayerId {
+        self.player
+    }
+
     pub fn has_ended(&self) -> bool {
-        matches!(*lock(&self.state), State::Ended { .. })
+        lock(&self.state).copy().is_err()
     }
 
     pub fn reported<T>(&self, result: Result<T>) -> Result<T> {
-        self.core.reported(self.player, result)
+        self.context.reported(self.player, result)
     }
 
-    pub fn live<T>(&self, work: impl FnOnce(&mut Copy) -> Result<T>) -> Result<T> {
-        if let State::Live(copy) = &mut *lock(&self.state) {
-            work(copy)
-        } else {
-            Err(ended())
+    pub fn live<T>(&self, work: impl FnOnce(&mut WorkingCopy) -> Result<T>) -> Result<T> {
+        match &mut *lock(&self.state) {
+            State::Live(copy) => work(copy),
+            _ => Err(ended()),
         }
     }
 
-    /// The copy as it stands, under a new count, and whether the session is ending.
-    fn freeze(&self) -> Result<(Copy, bool)> {
-        let mut state = lock(&self.state);
-        let ending = matches!(*state, State::Ending(_));
-        let (State::Live(copy) | State::Ending(copy)) = &mut *state else {
-            return Err(ended());
-        };
-        copy.position.count += 1;
-        Ok((copy.clone(), ending))
+    pub async fn apply(&self, op: Op) -> Result<Granted> {
+        let request = self.context.request(op)?;
+        let ledger = self.ledger.lock().await;
+        self.apply_with(&ledger, &request).await
     }
 
-    /// `ledger` ends where the copy does, so any later twin of the name will be met when catching up.
-    pub async fn apply(&self, ledger: &Ledger, draft: &Entry) -> Result<Granted> {
-        if draft.gives.is_some() {
-            return Err(
-                Reason::Invalid.because("a gift changes two players: use `Game::process_receipt`")
-            );
-        }
-        let unsaved = self.live(|copy| {
-            Ok(copy
-                .unsaved
-                .iter()
-                .find(|entry| entry.name == draft.name)
-                .cloned())
-        })?;
-        let known = if unsaved.is_some() {
-            unsaved
-        } else {
-            self.core
-                .look(self.player)
-                .find(ledger, &draft.name)
-                .await?
-        };
-        if let Some(entry) = known {
-            return decide::replay(entry, draft);
-        }
-        self.live(|copy| {
-            let mut entry = draft.clone();
-            let changed = self.core.rules.grant(self.player, &copy.data, &mut entry)?;
-            if json::to_bytes(&(&copy.unsaved, &entry)).len() > limits::UNSAVED_BYTES {
-                return Err(Reason::Refused.because("too many ops are unsaved: flush first"));
-            }
-            copy.accept(changed);
-            copy.unsaved.push(entry.clone());
-            Ok(Granted {
-                outcome: Outcome::Applied,
-                entry,
-            })
-        })
+    pub async fn flush(&self) -> Result<Saved> {
+        let mut ledger = self.ledger.lock().await;
+        self.save(&mut ledger).await
     }
 
     pub async fn commit(&self, op: Op) -> Result<Granted> {
-        let draft = self.core.draft(op)?;
+        let request = self.context.request(op)?;
         let mut ledger = self.ledger.lock().await;
-        let applied = match self.apply(&ledger, &draft).await {
+        let pending = match self.apply_with(&ledger, &request).await {
             Ok(granted) if granted.entry.seq > Seq(0) => return Ok(granted),
             Ok(granted) => granted.entry,
-            Err(error) => return self.core.refusal(self.player, &draft, error).await,
-        };
-        let stored = self
-            .save(&mut ledger)
-            .await?
-            .entries
-            .into_iter()
-            .find(|entry| entry.name == applied.name);
-        let granted = decide::replay(stored.ok_or_else(ended)?, &draft)?;
-        Ok(Granted {
-            outcome: if granted.entry.id == applied.id {
-                Outcome::Applied
-            } else {
-                Outcome::Replayed
-            },
-            ..granted
-        })
-    }
-
-    pub async fn save(&self, ledger: &mut Ledger) -> Result<Saved> {
-        let (frozen, ending) = self.freeze()?;
-        let saved = self.core.save(self.player, &frozen, ending).await;
-        let mut state = lock(&self.state);
-        let (State::Live(copy) | State::Ending(copy)) = &mut *state else {
-            return Err(ended());
-        };
-        let saved = match saved {
-            Err(error) if error.reason == Reason::Ended => {
-                *state = State::Ended { saved: false };
-                return Err(error);
+            Err(error) if matches!(error.reason, Reason::Refused | Reason::UnknownProduct) => {
+                let rules = self.context.rules();
+                let confirmed = self.context.driver().transact(self.player, |facts| {
+                    grant::confirm_refusal(rules, facts, &request, &error)
+                });
+                return confirmed.await;
             }
-            saved => saved?,
+            Err(error) => return Err(error),
         };
-        // Play has gone on during the save, so the live copy is caught up in its own right.
-        let twins = copy.catch_up(&self.core.rules, self.player, &saved.entries);
-        copy.position.saved_at = self.core.runtime.now();
-        ledger.clone_from(&saved.record.ledger);
-        if ending {
-            *state = State::Ended { saved: true };
-        }
-        drop(state);
-        self.core.announce(&saved.record, &twins.stored);
-        twins
-            .lost
-            .into_iter()
-            .for_each(|error| drop(self.reported::<()>(Err(error))));
-        Ok(saved)
+        let mut entries = self.save(&mut ledger).await?.entries.into_iter();
+        let stored = entries
+            .find(|entry| entry.name == pending.name)
+            .ok_or_else(ended)?;
+        Granted::found(stored, &pending)
     }
 
     pub async fn beat(&self) -> Result<()> {
-        let (frozen, ending) = self.freeze()?;
-        if !ending {
-            if self.core.snapshot(self.player, frozen).await {
-                return Ok(());
-            }
-            if !self.save(&mut *self.ledger.lock().await).await?.is_asked() {
-                return Ok(());
-            }
+        let (copy, after) = self.freeze()?;
+        if after == AfterSave::LetGo {
+            return self.let_go().await;
         }
-        self.let_go().await
+        if let Beat::MustSave = holder::beat(&self.context, self.player, copy).await
+            && self.flush().await?.is_asked()
+        {
+            return self.let_go().await;
+        }
+        Ok(())
     }
 
     pub async fn let_go(&self) -> Result<()> {
-        {
-            let mut state = lock(&self.state);
-            if let State::Live(copy) = &*state {
-                *state = State::Ending(copy.clone());
-            }
-        }
+        self.begin_ending();
         let mut ledger = self.ledger.lock().await;
-        if matches!(*lock(&self.state), State::Ended { saved: true }) {
+        if matches!(*lock(&self.state), State::Closed) {
             return Ok(());
         }
-        let saved = self.save(&mut ledger).await;
-        if let (Err(_), Ok((frozen, _))) = (&saved, self.freeze()) {
-            self.core.snapshot(self.player, frozen).await;
+        let Err(error) = self.save(&mut ledger).await else {
+            return Ok(());
+        };
+        if let Ok((copy, _)) = self.freeze() {
+            holder::beat(&self.context, self.player, copy).await;
         }
-        saved.map(drop)
+        Err(error)
+    }
+
+    fn begin_ending(&self) {
+        let mut state = lock(&self.state);
+        if let State::Live(copy) = &*state {
+            *state = State::Ending(copy.clone());
+        }
+    }
+
+    /// The copy as it stands, and what a save of it must do with the lease.
+    fn freeze(&self) -> Result<(WorkingCopy, AfterSave)> {
+        match &mut *lock(&self.state) {
+            State::Live(copy) => Ok((copy.next_version(), AfterSave::Hold)),
+            State::Ending(copy) => Ok((copy.next_version(), AfterSave::LetGo)),
+            State::Closed | State::Lost => Err(ended()),
+        }
+    }
+
+    /// `ledger` ends where the copy does, so any later twin of the name is met when catching up.
+    async fn apply_with(&self, ledger: &Ledger, request: &Entry) -> Result<Granted> {
+        if request.order().is_some_and(|order| order.gives.is_some()) {
+            let why = "a gift changes two players: use `Game::process_receipt`";
+            return Err(Reason::Invalid.because(why));
+        }
+        let mut known = self.live(|copy| Ok(copy.pending_named(&request.name).cloned()))?;
+        if known.is_none() {
+            let reader = self.context.driver().reader(self.player);
+            known = reader.find(ledger, &request.name).await?;
+        }
+        if let Some(entry) = known {
+            return Granted::found(entry, request);
+        }
+        let entry =
+            self.live(|copy| copy.grant(self.context.rules(), self.player, request.clone()))?;
+        Ok(Granted::applied(entry))
+    }
+
+    async fn save(&self, ledger: &mut Ledger) -> Result<Saved> {
+        let (frozen, after) = self.freeze()?;
+        let saved = holder::save(&self.context, self.player, &frozen, after).await;
+        let mut state = lock(&self.state);
+        if saved
+            .as_ref()
+            .is_err_and(|error| error.reason == Reason::Ended)
+        {
+            *state = State::Lost;
+        }
+        let saved = saved?;
+        // Play has gone on during the save, so the live copy is caught up in its own right.
+        let copy = state.copy()?;
+        let lost = copy.catch_up(self.context.rules(), self.player, &saved.entries);
+        copy.mark_saved(saved.position.saved_at);
+        ledger.clone_from(saved.record.ledger());
+        if after == AfterSave::LetGo {
+            *state = State::Closed;
+        }
+        drop(state);
+        for error in &lost {
+            self.context.report(self.player, error);
+        }
+        Ok(saved)
     }
 }

@@ -1,0 +1,39 @@
+//! Erasure is a compare-and-swap to an empty, expiring tombstone with a new ledger id.
+
+use std::time::Duration;
+
+use super::{Decided, Facts, Plan};
+use crate::{Id, Version, rules::Rules};
+
+/// Longer than any write can be in flight.
+pub(crate) const TOMBSTONE_LIFE: Duration = Duration::from_secs(30 * 86_400);
+
+/// The ledger that a request erases. The request's id becomes the next ledger's, so repeating a
+/// request spares what has come since.
+pub(crate) fn doomed_ledger(facts: &Facts, request: Id) -> Decided<Option<Id>> {
+    let record = facts.record();
+    if facts.revision().is_none() {
+        // A blank record is stored first, so that a first purchase in flight cannot land later.
+        return Ok(Plan::Prepare(record.clone()));
+    }
+    let newest_first = [&[record.ledger().id()], record.erased()].concat();
+    let made_by_request = newest_first.iter().position(|id| *id == request);
+    let doomed = made_by_request.map_or(0, |index| index + 1);
+    Ok(Plan::Answer(newest_first.get(doomed).copied()))
+}
+
+/// Answers with a version that is later than any snapshot of the erased ledger, unless a session
+/// has begun since.
+pub(crate) fn bury(rules: &Rules, facts: &Facts, doomed: Id, next: Id) -> Decided<Option<Version>> {
+    let record = facts.record();
+    let version = |epoch| Version { epoch, count: 0 };
+    if record.ledger().id() != doomed {
+        let revision = facts.revision().filter(|_| record.lease().is_none());
+        return Ok(Plan::Answer(
+            revision.map(|revision| version(revision.count)),
+        ));
+    }
+    let expires = facts.now() + TOMBSTONE_LIFE.as_millis() as u64;
+    let tombstone = record.tombstone(next, rules.schema().initial.clone(), expires);
+    Ok(Plan::Commit(tombstone, Some(version(facts.next_count()))))
+}

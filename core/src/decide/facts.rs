@@ -1,0 +1,157 @@
+//! All that a decision may know: one record, and what was read after it.
+//!
+//! A look-up that the record cannot answer stops the decision with a [`Need`]. Facts never outlive
+//! their record, so a name is absent only by a read that is no older than the record.
+
+use std::collections::BTreeMap;
+
+use super::Stop;
+use crate::{Entry, Id, Ledger, Link, OnceName, Owed, Record, Revision, Seq};
+
+pub(crate) struct Facts {
+    record: Record,
+    revision: Option<Revision>,
+    now: u64,
+    names: BTreeMap<OnceName, Option<Entry>>,
+    entries: BTreeMap<Seq, Entry>,
+    links: BTreeMap<Id, Option<Link>>,
+    snapshot: Option<LastBeat>,
+}
+
+pub(crate) enum Need {
+    Names(Vec<OnceName>),
+    Entries(Vec<Seq>),
+    Link(Id),
+    Snapshot,
+}
+
+pub(crate) enum Fetched {
+    Names(Vec<(OnceName, Option<Entry>)>),
+    Entries(Vec<Entry>),
+    Link(Id, Option<Link>),
+    Snapshot(LastBeat),
+}
+
+/// What the snapshot store has for a player.
+pub(crate) enum LastBeat {
+    Bytes(Vec<u8>),
+    Nothing,
+    Unreachable,
+    NoStore,
+}
+
+impl Facts {
+    pub fn new(record: Record, revision: Option<Revision>, now: u64) -> Self {
+        Self {
+            record,
+            revision,
+            now,
+            names: BTreeMap::new(),
+            entries: BTreeMap::new(),
+            links: BTreeMap::new(),
+            snapshot: None,
+        }
+    }
+
+    pub fn learn(&mut self, fetched: Fetched, now: u64) {
+        self.now = now;
+        match fetched {
+            Fetched::Names(names) => self.names.extend(names),
+            Fetched::Entries(entries) => self
+                .entries
+                .extend(entries.into_iter().map(|entry| (entry.seq, entry))),
+            Fetched::Link(id, link) => self.links.extend([(id, link)]),
+            Fetched::Snapshot(snapshot) => self.snapshot = Some(snapshot),
+        }
+    }
+
+    /// A blank record, where none is stored.
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        self.record.ledger()
+    }
+
+    /// `None` where no record is stored.
+    pub fn revision(&self) -> Option<Revision> {
+        self.revision
+    }
+
+    /// The revision count that the next write will have.
+    pub fn next_count(&self) -> u64 {
+        self.revision.map_or(1, |revision| revision.count + 1)
+    }
+
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
+    /// The entry of a name.
+    pub fn find(&self, name: &OnceName) -> Result<Option<&Entry>, Stop> {
+        let recent = self.ledger().recent_named(name);
+        if recent.is_some() || self.ledger().archived() == Seq(0) {
+            return Ok(recent);
+        }
+        match self.names.get(name) {
+            Some(archived) => Ok(archived.as_ref()),
+            None => Err(Stop::Need(Need::Names(vec![name.clone()]))),
+        }
+    }
+
+    /// Has several names fetched together, ahead of finding each.
+    pub fn prefetch<'a>(&self, names: impl IntoIterator<Item = &'a OnceName>) -> Result<(), Stop> {
+        let unknown: Vec<_> = names
+            .into_iter()
+            .filter(|name| self.find(name).is_err())
+            .cloned()
+            .collect();
+        if unknown.is_empty() {
+            Ok(())
+        } else {
+            Err(Stop::Need(Need::Names(unknown)))
+        }
+    }
+
+    /// The entries of those seqs that are in the ledger.
+    pub fn entries(&self, seqs: impl IntoIterator<Item = Seq>) -> Result<Vec<&Entry>, Stop> {
+        let ledger = self.ledger();
+        let mut found = Vec::new();
+        let mut missing = Vec::new();
+        for seq in seqs.into_iter().filter(|seq| *seq > Seq(0)) {
+            if seq > ledger.archived() {
+                found.extend(ledger.recent_after(seq.previous()).first());
+            } else if let Some(entry) = self.entries.get(&seq) {
+                found.push(entry);
+            } else {
+                missing.push(seq);
+            }
+        }
+        if missing.is_empty() {
+            Ok(found)
+        } else {
+            Err(Stop::Need(Need::Entries(missing)))
+        }
+    }
+
+    pub fn entry(&self, seq: Seq) -> Result<Option<&Entry>, Stop> {
+        Ok(self.entries([seq])?.pop())
+    }
+
+    pub fn owed_entries(&self, owed: &[Owed]) -> Result<Vec<&Entry>, Stop> {
+        self.entries(owed.iter().map(|owed| owed.seq))
+    }
+
+    /// This player's end of a gift's link.
+    pub fn link(&self, id: Id) -> Result<Option<Link>, Stop> {
+        self.links
+            .get(&id)
+            .copied()
+            .ok_or(Stop::Need(Need::Link(id)))
+    }
+
+    pub fn snapshot(&self) -> Result<&LastBeat, Stop> {
+        self.snapshot.as_ref().ok_or(Stop::Need(Need::Snapshot))
+    }
+}

@@ -1,0 +1,209 @@
+//! A gift's other end.
+//!
+//! The buyer's write marks the gift unfinished, and so does its refund. Three steps, each safe to
+//! repeat, then finish it: [`read`] the buyer's end, bring the [`far_end`] in line, and [`close`]
+//! the buyer's.
+
+use super::{Decided, Facts, Plan, Stop, grant, refund};
+use crate::{Entry, Id, Kind, Link, OnceName, Order, RefundPolicy, Seq, rules::Rules};
+
+/// A gift as its buyer's record shows it.
+pub(crate) struct Gift {
+    ledger: Id,
+    bought: Entry,
+    /// What it holds.
+    goods: Order,
+    /// The id of the buyer's end of the link.
+    near: Id,
+    /// `None` once either player has been erased, or the buyer has been given the goods.
+    link: Option<Link>,
+    refund: Option<Refund>,
+    is_unfinished: bool,
+}
+
+struct Refund {
+    entry: Entry,
+    policy: RefundPolicy,
+}
+
+pub(crate) enum FarEnd {
+    InLine,
+    /// There is no recipient any more.
+    Gone,
+}
+
+pub(crate) enum Closed {
+    Finished,
+    /// The far end must be brought in line again.
+    RefundedMeanwhile,
+}
+
+impl Gift {
+    pub fn link(&self) -> Option<Link> {
+        self.link
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        self.is_unfinished
+    }
+
+    pub fn is_refunded(&self) -> bool {
+        self.refund.is_some()
+    }
+}
+
+/// `None` if that entry is not a gift that was sent.
+pub(crate) fn read(facts: &Facts, seq: Seq) -> Result<Option<Gift>, Stop> {
+    let Some(bought) = facts.entry(seq)? else {
+        return Ok(None);
+    };
+    let Kind::GiftSent { order, link: near } = &bought.kind else {
+        return Ok(None);
+    };
+    let returned = OnceName::returned_gift(*near);
+    facts.prefetch([&returned, &bought.name.refund()])?;
+    let link = match facts.find(&returned)? {
+        Some(_) => None,
+        None => facts.link(*near)?,
+    };
+    Ok(Some(Gift {
+        ledger: facts.ledger().id(),
+        bought: bought.clone(),
+        goods: Order::new(order.goods().clone()),
+        near: *near,
+        link,
+        refund: refund_of(facts, bought)?,
+        is_unfinished: facts.record().unfinished().contains(&seq),
+    }))
+}
+
+fn refund_of(facts: &Facts, bought: &Entry) -> Result<Option<Refund>, Stop> {
+    let Some(entry) = facts.find(&bought.name.refund())? else {
+        return Ok(None);
+    };
+    // The reversal of a refund that came early is the entry right after the gift.
+    let reversal = match entry.reverses() {
+        Some(_) => Some(entry),
+        None => facts.entry(Seq(bought.seq.0 + 1))?,
+    };
+    let target = reversal.and_then(Entry::reverses);
+    Ok(target.map(|target| Refund {
+        entry: entry.clone(),
+        policy: target.policy,
+    }))
+}
+
+/// The entry that gives a player the goods of a gift.
+pub(crate) fn received(bought: &Entry, goods: Order, link: Id, id: Id, at: u64) -> Entry {
+    let kind = Kind::GiftReceived { order: goods, link };
+    Entry {
+        key: bought.key.clone(),
+        in_game: bought.in_game,
+        ..Entry::new(id, OnceName::gift(link), kind, at)
+    }
+}
+
+/// On the recipient's record: grants the gift, takes it back, or cancels it. `far` is the id of the
+/// recipient's end of the link, and `id` that of any new entry.
+pub(crate) fn far_end(
+    rules: &Rules,
+    facts: &Facts,
+    gift: &Gift,
+    far: Id,
+    id: Id,
+) -> Decided<FarEnd> {
+    let name = OnceName::gift(far);
+    match (facts.find(&name)?, &gift.refund) {
+        (Some(_), None) => Ok(Plan::Answer(FarEnd::InLine)),
+        (Some(entry), Some(refund)) => {
+            Ok(take_back(rules, facts, entry, refund, id)?.map(|()| FarEnd::InLine))
+        }
+        // An erasure cuts links before it writes its tombstone, and this link is read after this
+        // record. So a gift lands before the tombstone, or not at all.
+        (None, _) if facts.link(far)?.is_none() => Ok(Plan::Deny(FarEnd::Gone)),
+        (None, None) => {
+            let request = received(&gift.bought, gift.goods.clone(), far, id, facts.now());
+            Ok(grant::grant(rules, facts, &request)?.map(|_| FarEnd::InLine))
+        }
+        (None, Some(_)) => {
+            // It takes the gift's name, so that a delivery still in flight cannot land.
+            let kind = Kind::Fact("Commerce.GiftCancelled".into());
+            let mut record = facts.record().clone();
+            record.append(Entry::new(id, name, kind, facts.now()));
+            Ok(Plan::Commit(record, FarEnd::InLine))
+        }
+    }
+}
+
+fn take_back(
+    rules: &Rules,
+    facts: &Facts,
+    received: &Entry,
+    refund: &Refund,
+    id: Id,
+) -> Decided<()> {
+    let name = received.name.refund();
+    let was_cancelled = received.grants().is_none();
+    if was_cancelled || facts.find(&name)?.is_some() {
+        return Ok(Plan::Answer(()));
+    }
+    let kind = Kind::EarlyRefund(received.name.clone());
+    let request = Entry {
+        key: refund.entry.key.clone(),
+        note: refund.entry.note.clone(),
+        ..Entry::new(id, name, kind, facts.now())
+    };
+    let mut record = facts.record().clone();
+    refund::reverse(rules, &mut record, received, refund.policy, request)?;
+    Ok(Plan::Commit(record, ()))
+}
+
+/// On the buyer's record: marks the gift finished. With no recipient any more, the buyer gets it.
+pub(crate) fn close(
+    rules: &Rules,
+    facts: &Facts,
+    gift: &Gift,
+    far_end: &FarEnd,
+    id: Id,
+) -> Decided<Closed> {
+    let seq = gift.bought.seq;
+    if facts.ledger().id() != gift.ledger || !facts.record().unfinished().contains(&seq) {
+        return Ok(Plan::Answer(Closed::Finished));
+    }
+    if !gift.is_refunded() && facts.find(&gift.bought.name.refund())?.is_some() {
+        return Ok(Plan::Answer(Closed::RefundedMeanwhile));
+    }
+    let name = OnceName::returned_gift(gift.near);
+    let mut record = facts.record().clone();
+    match (facts.find(&name)?, &gift.refund, far_end) {
+        (Some(returned), Some(refund), _) => {
+            if let Plan::Commit(reversed, ()) = take_back(rules, facts, returned, refund, id)? {
+                record = reversed;
+            }
+        }
+        (None, None, FarEnd::Gone) => {
+            let goods = gift.goods.clone();
+            let request = Entry {
+                name,
+                ..received(&gift.bought, goods, gift.near, id, facts.now())
+            };
+            if let Err(error) = grant::apply(rules, &mut record, request.clone()) {
+                return grant::refuse(rules, facts, &request, error);
+            }
+        }
+        _ => {}
+    }
+    record.mark_finished(seq);
+    Ok(Plan::Commit(record, Closed::Finished))
+}
+
+/// Marks a gift unfinished that was stored in format 1, which has no such mark.
+pub(crate) fn reopen(facts: &Facts, gift: &Gift) -> Decided<()> {
+    let seq = gift.bought.seq;
+    if facts.ledger().id() != gift.ledger || facts.record().unfinished().contains(&seq) {
+        return Ok(Plan::Answer(()));
+    }
+    let mut record = facts.record().clone();
+    record.mark_unfinished(seq);
+    Ok(Plan::Commit(record, ()))
+}

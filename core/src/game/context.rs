@@ -1,0 +1,132 @@
+//! A game without its data type: its rules, its driver, and the steps that every feature shares.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::{
+    By, Entry, Error, Granted, Kind, OnceName, Op, Outcome, PlayerId, Reason, Result, Timings,
+    decide::{Decided, Facts, Plan, grant, refund},
+    driver::Driver,
+    rules::Rules,
+    work::gifts,
+};
+
+pub(crate) type ErrorHook = Box<dyn Fn(PlayerId, &Error) + Send + Sync>;
+
+pub(crate) struct Context {
+    rules: Rules,
+    driver: Driver,
+    timings: Timings,
+    on_error: Option<ErrorHook>,
+}
+
+impl Context {
+    pub fn new(
+        rules: Rules,
+        driver: Driver,
+        timings: Timings,
+        on_error: Option<ErrorHook>,
+    ) -> Self {
+        Self {
+            rules,
+            driver,
+            timings,
+            on_error,
+        }
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    pub fn driver(&self) -> &Driver {
+        &self.driver
+    }
+
+    pub fn timings(&self) -> Timings {
+        self.timings
+    }
+
+    /// The entry that an op asks for.
+    pub fn request(&self, op: Op) -> Result<Entry> {
+        let mut request = op.into_request(self.driver.new_id(), self.driver.now())?;
+        self.rules.complete(&mut request);
+        Ok(request)
+    }
+
+    /// Stores an op, and for a gift its other end too.
+    pub async fn grant(&self, player: PlayerId, request: &Entry) -> Result<Granted> {
+        let granted = self
+            .transact(player, |facts| grant::grant(&self.rules, facts, request))
+            .await?;
+        if granted.entry.is_gift_sent() {
+            gifts::finish(self, player, granted.entry.seq).await?;
+        }
+        Ok(granted)
+    }
+
+    /// Stores a refund, and for a gift its other end too.
+    pub async fn refund(&self, player: PlayerId, name: &OnceName, by: By) -> Result<Granted> {
+        let op = Op::new(Kind::EarlyRefund(name.clone()));
+        let request = self.request(op.named(name.refund()).by(by))?;
+        let refunded = self.transact(player, |facts| {
+            let plan = refund::refund(&self.rules, facts, name, &request)?;
+            let gift = facts.find(name)?.filter(|target| target.is_gift_sent());
+            Ok(plan.map(|granted| (granted, gift.map(|gift| gift.seq))))
+        });
+        let (granted, gift) = refunded.await?;
+        if let Some(seq) = gift {
+            gifts::finish(self, player, seq).await?;
+        }
+        Ok(granted)
+    }
+
+    pub async fn preview(&self, player: PlayerId, request: &Entry) -> Result<Outcome> {
+        let plan = self
+            .driver
+            .query(player, |facts| grant::grant(&self.rules, facts, request));
+        match plan.await? {
+            Plan::Commit(_, granted) | Plan::Answer(granted) => Ok(granted.outcome),
+            Plan::Defer(_, error) => Err(error),
+            _ => Err(Reason::InUse.because("a silent server still holds this player's data")),
+        }
+    }
+
+    pub async fn look_up(&self, player: PlayerId, name: &OnceName) -> Result<Option<Entry>> {
+        self.driver
+            .transact(player, |facts| grant::look_up(facts, name))
+            .await
+    }
+
+    /// Carries out a decision from outside any session, and tells the holder of what it adds.
+    pub async fn transact<T>(
+        &self,
+        player: PlayerId,
+        mut decide: impl FnMut(&Facts) -> Decided<T>,
+    ) -> Result<T> {
+        let mut has_news = false;
+        let answer = self.driver.transact(player, |facts| {
+            let plan = decide(facts)?;
+            if let Plan::Commit(record, _) = &plan {
+                let has_grown = record.ledger().length() > facts.ledger().length();
+                has_news |= has_grown && record.lease().is_some();
+            }
+            Ok(plan)
+        });
+        let answer = answer.await?;
+        if has_news {
+            self.driver.beats(player).nudge().await;
+        }
+        Ok(answer)
+    }
+
+    pub fn reported<T>(&self, player: PlayerId, result: Result<T>) -> Result<T> {
+        result.inspect_err(|error| self.report(player, error))
+    }
+
+    /// Tells the error hook. A hook that panics must not change an answer.
+    pub fn report(&self, player: PlayerId, error: &Error) {
+        if let Some(hook) = &self.on_error {
+            let _ = catch_unwind(AssertUnwindSafe(|| hook(player, error)));
+        }
+    }
+}

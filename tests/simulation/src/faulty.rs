@@ -3,12 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use grantonce_adapters::MemoryStore;
 use grantonce_core::{
-    Archived, Id, Listing, Outbox, Put, Seq, Snapshots, Store, StoreError, StoreResult, Stored,
-    Version, Write, Written,
+    Archived, Claim, Event, Id, Listing, Numbered, Outbox, Put, Sent, Seq, Sink, Snapshots, Store,
+    StoreError, StoreResult, Stored, Version, Write, Written,
 };
 
-use crate::{machine::Machine, world::World};
+use crate::{auditor::Notes, machine::Machine, world::World};
 
 /// The longest that a call can be in flight.
 pub const LATEST: Duration = Duration::from_secs(20);
@@ -47,67 +48,108 @@ impl Machine {
     }
 }
 
-async fn land(world: &World, key: &str, write: &Write) -> Written {
-    let written = world.store.write(key, write).await;
-    if written == Written::Stored {
-        let now = world.millis();
-        world.state().notes.stored(key, &write.record, now);
+#[derive(Clone, Copy)]
+pub enum Which {
+    Live,
+    Mirror,
+}
+
+impl Which {
+    fn of(self, world: &World) -> &MemoryStore {
+        match self {
+            Self::Live => &world.store,
+            Self::Mirror => &world.mirror,
+        }
     }
-    written
+
+    async fn land(self, world: &World, key: &str, write: &Write) -> Written {
+        let written = self.of(world).write(key, write).await;
+        let bytes = &write.record.bytes;
+        match (&written, self) {
+            (Written::Stored, Self::Live) => {
+                let now = world.millis();
+                world.state().notes.stored(key, &write.record, now);
+            }
+            (Written::Stored, Self::Mirror) => {
+                let ledger = Notes::ledger_of(bytes).parse().unwrap();
+                let archived = world.mirror.page(key, ledger, Seq(0), usize::MAX).await;
+                world.state().notes.mirrored(&archived.unwrap(), bytes);
+            }
+            _ => {}
+        }
+        written
+    }
+}
+
+/// One machine's way to one store.
+pub struct Connection {
+    pub machine: Arc<Machine>,
+    pub which: Which,
+}
+
+impl Connection {
+    fn store(&self) -> &MemoryStore {
+        self.which.of(&self.machine.world)
+    }
 }
 
 #[async_trait]
-impl Store for Machine {
+impl Store for Connection {
     async fn read(&self, key: &str) -> StoreResult<Option<Stored>> {
-        self.call(self.world.store.read(key)).await
+        self.machine.call(self.store().read(key)).await
     }
 
     async fn write(&self, key: &str, write: &Write) -> Written {
-        self.travel().await;
-        let world = &self.world;
+        let Self { machine, which } = self;
+        machine.travel().await;
+        let world = &machine.world;
         let written = match world.strikes(1.5).then(|| world.below(6)) {
-            None => land(world, key, write).await,
+            None => which.land(world, key, write).await,
             Some(0) => Written::Rejected(fault()),
             Some(1) => Written::Unknown(fault()),
             Some(2) => {
-                drop(land(world, key, write).await);
+                let _lost = which.land(world, key, write).await;
                 Written::Unknown(fault())
             }
             // An SDK's own retry, after a lost reply.
             Some(3) => {
-                drop(land(world, key, write).await);
-                self.travel().await;
-                land(world, key, write).await
+                let _lost = which.land(world, key, write).await;
+                machine.travel().await;
+                which.land(world, key, write).await
             }
             Some(late) => {
-                let (key, write) = (key.to_owned(), write.clone());
-                self.later(async move |world| land(&world, &key, &write).await);
+                let (which, key, write) = (*which, key.to_owned(), write.clone());
+                machine.later(async move |world| which.land(&world, &key, &write).await);
                 if late == 5 && world.below(4) == 0 {
                     std::future::pending::<()>().await;
                 }
                 Written::Unknown(fault())
             }
         };
-        self.travel().await;
+        machine.travel().await;
         written
     }
 
     async fn list(&self, prefix: &str, from: Option<String>) -> StoreResult<Listing> {
-        self.call(self.world.store.list(prefix, from)).await
+        self.machine.call(self.store().list(prefix, from)).await
     }
 
     async fn archive(&self, key: &str, ledger: Id, entries: &[Archived]) -> StoreResult<()> {
-        if self.world.strikes(0.5) {
-            let (key, entries) = (key.to_owned(), entries.to_vec());
-            self.later(async move |world| world.store.archive(&key, ledger, &entries).await);
+        if self.machine.world.strikes(0.5) {
+            let (which, key, entries) = (self.which, key.to_owned(), entries.to_vec());
+            self.machine
+                .later(async move |world| which.of(&world).archive(&key, ledger, &entries).await);
             return Err(fault());
         }
-        self.call(self.world.store.archive(key, ledger, entries))
+        self.machine
+            .call(self.store().archive(key, ledger, entries))
             .await
     }
 
     async fn find(&self, key: &str, ledger: Id, name: &str) -> StoreResult<Option<Vec<u8>>> {
-        self.call(self.world.store.find(key, ledger, name)).await
+        self.machine
+            .call(self.store().find(key, ledger, name))
+            .await
     }
 
     async fn page(
@@ -117,16 +159,22 @@ impl Store for Machine {
         after: Seq,
         limit: usize,
     ) -> StoreResult<Vec<Vec<u8>>> {
-        self.call(self.world.store.page(key, ledger, after, limit))
+        self.machine
+            .call(self.store().page(key, ledger, after, limit))
             .await
     }
 
     async fn sweep(&self, key: &str, ledger: Id) -> StoreResult<()> {
-        self.call(self.world.store.sweep(key, ledger)).await
+        self.machine.call(self.store().sweep(key, ledger)).await
     }
 
     async fn shelve(&self, shelf: &str, id: &str, bytes: Option<Vec<u8>>) -> StoreResult<()> {
-        self.call(self.world.store.shelve(shelf, id, bytes)).await
+        if let Some(bytes) = &bytes {
+            self.machine.world.state().notes.shelved(shelf, id, bytes);
+        }
+        self.machine
+            .call(self.store().shelve(shelf, id, bytes))
+            .await
     }
 
     async fn browse(
@@ -135,11 +183,64 @@ impl Store for Machine {
         from: &str,
         limit: usize,
     ) -> StoreResult<Vec<(String, Vec<u8>)>> {
-        self.call(self.world.store.browse(shelf, from, limit)).await
+        self.machine
+            .call(self.store().browse(shelf, from, limit))
+            .await
     }
 
     fn outbox(&self) -> Option<&dyn Outbox> {
-        self.world.store.outbox()
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Outbox for Connection {
+    async fn pending(&self, game: &str, after: u64, limit: usize) -> StoreResult<Vec<Numbered>> {
+        self.machine
+            .call(self.store().pending(game, after, limit))
+            .await
+    }
+
+    async fn claim(&self, game: &str, claim: Claim) -> StoreResult<Vec<Numbered>> {
+        self.machine.call(self.store().claim(game, claim)).await
+    }
+
+    async fn acknowledge(&self, numbers: &[u64]) -> StoreResult<()> {
+        self.machine.call(self.store().acknowledge(numbers)).await
+    }
+}
+
+/// A sink that fails now and then, or for as long as there are any faults.
+pub struct Listener {
+    pub machine: Arc<Machine>,
+    pub name: &'static str,
+}
+
+pub const SINKS: [&str; 2] = ["flaky", "down"];
+
+#[async_trait]
+impl Sink for Listener {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn batch(&self) -> usize {
+        3
+    }
+
+    async fn send(&self, events: &[Event]) -> Vec<Sent> {
+        let world = &self.machine.world;
+        self.machine.travel().await;
+        let is_down = self.name == "down" && world.state().fault_rate > 0.0;
+        let take = |event: &Event| {
+            if is_down || world.strikes(2.0) {
+                return Err("injected".into());
+            }
+            let notes = &mut world.state().notes;
+            notes.heard(self.name, event.player.0, &event.id, event.entry.seq.0);
+            Ok(())
+        };
+        events.iter().map(take).collect()
     }
 }
 

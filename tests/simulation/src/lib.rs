@@ -1,11 +1,16 @@
 //! The real core on simulated servers. One seed drives time, scheduling and every fault, so a run replays exactly.
 
 mod auditor;
+mod calm;
+mod delivery;
 mod faulty;
+mod holders;
 mod machine;
+mod mirror;
 pub mod sessions;
 mod shop;
 mod storm;
+mod support;
 mod world;
 
 pub use storm::{Summary, simulate};

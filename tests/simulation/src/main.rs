@@ -9,7 +9,7 @@ use std::{
 };
 
 use clap::Parser;
-use grantonce_simulation::{sessions, simulate};
+use grantonce_simulation::{Summary, sessions, simulate};
 
 /// Runs the core under faults, and checks its promises.
 #[derive(Parser)]
@@ -46,35 +46,35 @@ fn main() -> ExitCode {
         );
         return ExitCode::SUCCESS;
     }
-    let (next, totals) = (AtomicU64::new(first_seed), Mutex::new([0; 5]));
+    let next = AtomicU64::new(first_seed);
+    let total = Mutex::new(Summary::default());
     let work = || {
-        while let Some(seed) =
-            Some(next.fetch_add(1, Relaxed)).filter(|seed| *seed < first_seed + seeds)
-        {
+        let unclaimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        for seed in unclaimed.take_while(|seed| *seed < first_seed + seeds) {
             let run = simulate(seed);
-            if let Some(first) = run.doubled.iter().chain(&run.lost).chain(&run.other).next() {
+            for first in [&run.doubled, &run.lost, &run.other]
+                .into_iter()
+                .flat_map(|list| list.iter().take(3))
+            {
                 println!("seed {seed}: {first}");
             }
-            let counts = [
-                run.purchases,
-                run.faults,
-                run.doubled.len() as u64,
-                run.lost.len() as u64,
-                run.other.len() as u64,
-            ];
-            totals
-                .lock()
-                .unwrap()
-                .iter_mut()
-                .zip(counts)
-                .for_each(|(total, count)| *total += count);
+            total.lock().unwrap().add(run);
         }
     };
     std::thread::scope(|scope| {
-        (0..std::thread::available_parallelism().map_or(1, usize::from))
-            .for_each(|_| drop(scope.spawn(work)))
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
     });
-    let [purchases, faults, doubled, lost, other] = totals.into_inner().unwrap();
+    let Summary {
+        purchases,
+        faults,
+        doubled,
+        lost,
+        other,
+        ..
+    } = total.into_inner().unwrap();
+    let [doubled, lost, other] = [doubled.len(), lost.len(), other.len()];
     println!("seeds={seeds} other_violations={other}");
     println!("purchases={purchases} faults={faults} doubled={doubled} lost={lost}");
     if doubled + lost + other == 0 {

@@ -12,6 +12,8 @@ use crate::auditor::Notes;
 
 pub struct World {
     pub store: MemoryStore,
+    /// A second store, which the first is imported into again and again.
+    pub mirror: MemoryStore,
     pub snapshots: MemorySnapshots,
     pub start: Instant,
     state: Mutex<State>,
@@ -37,6 +39,7 @@ impl World {
         };
         Arc::new(Self {
             store: MemoryStore::default(),
+            mirror: MemoryStore::default(),
             snapshots: MemorySnapshots::default(),
             start: Instant::now(),
             state: state.into(),

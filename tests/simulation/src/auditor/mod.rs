@@ -1,47 +1,15 @@
 //! Checks the promises from outside. It shares no code with the core: it reads the stored JSON as each write lands,
 //! keeps its own copy of every history, and is told what callers were told.
 
+mod copies;
+mod gifts;
+mod stored;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use grantonce_core::Stored;
-use serde::Deserialize;
-use serde_json::Value;
 
-#[derive(Deserialize)]
-struct Record {
-    player: i64,
-    data: BTreeMap<String, i64>,
-    ledger: Ledger,
-    #[serde(default)]
-    owed: Vec<Numbered>,
-    lease: Option<Lease>,
-}
-
-#[derive(Deserialize)]
-struct Ledger {
-    id: String,
-    length: usize,
-    recent: Vec<Entry>,
-}
-
-#[derive(Deserialize)]
-struct Numbered {
-    seq: usize,
-}
-
-#[derive(Deserialize)]
-struct Lease {
-    id: String,
-}
-
-#[derive(Deserialize)]
-struct Entry {
-    seq: usize,
-    id: String,
-    name: String,
-    terms: Value,
-    target: Option<Numbered>,
-}
+use self::stored::{Entry, Item, Link, Record, read};
 
 /// Coins, gems and items.
 type Goods = [i64; 3];
@@ -55,6 +23,9 @@ struct History {
     earned: i64,
     leases: Vec<Option<String>>,
     erased_at: Option<u64>,
+    /// The delivered mark, and how far the game has really saved.
+    mark: usize,
+    saved: usize,
 }
 
 #[derive(Default)]
@@ -64,6 +35,10 @@ pub struct Notes {
     current: BTreeMap<i64, String>,
     revisions: BTreeSet<(String, String)>,
     events: BTreeMap<String, (i64, u64)>,
+    /// The events that each sink has taken.
+    heard: BTreeMap<String, BTreeSet<String>>,
+    /// Every link there has been, by its owner and its id.
+    links: BTreeMap<(i64, String), Link>,
     denied: BTreeSet<(i64, String)>,
     pub doubled: Vec<String>,
     pub lost: Vec<String>,
@@ -72,7 +47,9 @@ pub struct Notes {
 
 fn goods(entry: &Entry, earlier: &[(Entry, Goods)]) -> Goods {
     let effect = &entry.terms["effects"][0];
-    match (entry.terms["product"]["id"].as_str(), &entry.target) {
+    let asked = entry.terms["product"]["id"].as_str();
+    match (entry.gives.as_deref().or(asked), &entry.target) {
+        _ if entry.gift.sent.is_some() => [0; 3],
         (Some("coins"), _) => [100, 0, 0],
         (Some("gems"), _) => [0, 7, 0],
         (Some("item"), _) => [0, 0, 1],
@@ -108,7 +85,8 @@ impl Notes {
             ledger,
             owed,
             lease,
-        } = serde_json::from_slice(&stored.bytes).unwrap();
+            ..
+        } = read(&stored.bytes);
         if let Some(old) = self
             .current
             .insert(player, ledger.id.clone())
@@ -182,6 +160,12 @@ impl Notes {
         if field("earned") < std::mem::replace(&mut history.earned, field("earned")) {
             self.other
                 .push(format!("{key}: saved play was replaced by older play"));
+        }
+        let mark = ledger.delivered.seq;
+        if mark > history.saved || mark < std::mem::replace(&mut history.mark, mark) {
+            self.lost.push(format!(
+                "{key}: the delivered mark {mark} is not what the game has saved"
+            ));
         }
         let lease = lease.map(|lease| lease.id);
         if history.leases.last() != Some(&lease) {
@@ -272,47 +256,71 @@ impl Notes {
             .collect()
     }
 
-    /// Given all that the archive and the record hold of a live ledger once the outbox has been drained.
-    pub fn check_kept(&mut self, ledger: &str, archived: &[Vec<u8>], record: &[u8]) {
-        #[derive(Deserialize)]
-        struct Sealed {
-            value: Entry,
+    /// A sink has taken an event.
+    pub fn heard(&mut self, sink: &str, player: i64, id: &str, seq: u64) {
+        self.event(player, id, seq);
+        self.heard.entry(sink.into()).or_default().insert(id.into());
+    }
+
+    /// Given a live record, once the follower alone has had time to finish everything.
+    pub fn check_finished(&mut self, record: &[u8], sinks: &[&str]) {
+        let Record {
+            player,
+            ledger,
+            unfinished,
+            ..
+        } = read(record);
+        for seq in unfinished {
+            self.other
+                .push(format!("player {player}: entry {seq} is still unfinished"));
         }
-        let (history, record) = (
-            &self.histories[ledger],
-            serde_json::from_slice::<Record>(record).unwrap(),
-        );
-        let archived = archived
-            .iter()
-            .map(|bytes| serde_json::from_slice::<Sealed>(bytes).unwrap().value);
-        let kept: BTreeSet<_> = archived
-            .chain(record.ledger.recent)
-            .map(|entry| (entry.seq, entry.id))
-            .collect();
-        if !kept.iter().map(|(seq, id)| (*seq, id)).eq(history
-            .entries
-            .iter()
-            .map(|(entry, _)| (entry.seq, &entry.id)))
-        {
+        for (entry, _) in &self.histories[&ledger.id].entries {
+            let id = format!("{}-{}", ledger.id, entry.id);
+            for &sink in sinks {
+                if !self
+                    .heard
+                    .get(sink)
+                    .is_some_and(|heard| heard.contains(&id))
+                {
+                    self.other.push(format!(
+                        "player {player}: entry {} never reached the sink {sink}",
+                        entry.seq
+                    ));
+                }
+            }
+        }
+        self.check_gifts(&ledger.id);
+    }
+
+    /// Given all that the archive and the record hold of a live ledger, at the very end.
+    pub fn check_kept(&mut self, archived: &[Vec<u8>], record: &[u8]) {
+        let record: Record = read(record);
+        let player = record.player;
+        for owed in &record.owed {
+            self.lost
+                .push(format!("player {player}: entry {} is still owed", owed.seq));
+        }
+        if !self.is_whole(archived, record) {
             self.lost.push(format!(
-                "player {}: the archive and the record do not hold exactly the history",
-                history.player
+                "player {player}: the archive and the record do not hold exactly the history"
             ));
         }
-        if history
-            .entries
+    }
+
+    /// Whether an archive and its record hold the history up to that record's length, and no more.
+    fn is_whole(&self, archived: &[Vec<u8>], record: Record) -> bool {
+        let ledger = record.ledger;
+        let archived = archived
             .iter()
-            .any(|(entry, _)| !self.events.contains_key(&format!("{ledger}-{}", entry.id)))
-        {
-            self.other
-                .push(format!("player {}: an entry has no event", history.player));
-        }
-        self.lost.extend(record.owed.iter().map(|owed| {
-            format!(
-                "player {}: entry {} is still owed",
-                history.player, owed.seq
-            )
-        }));
+            .map(|bytes| read::<Item<Entry>>(bytes).value);
+        let kept = archived
+            .chain(ledger.recent)
+            .map(|entry| (entry.seq, entry.id));
+        let kept = BTreeSet::from_iter(kept);
+        let history = self.histories[&ledger.id].entries[..ledger.length].iter();
+        kept.iter()
+            .map(|(seq, id)| (*seq, id))
+            .eq(history.map(|(entry, _)| (entry.seq, &entry.id)))
     }
 
     /// Changes with anything that was stored.

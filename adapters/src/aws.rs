@@ -11,7 +11,8 @@ pub(crate) const TLS: Provider = Provider::Rustls(CryptoMode::Ring);
 /// Half of the core's patience, so that there is time for another try.
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_millis(1_500);
 
-/// The SDK's retries are off: they back off from a second, and the core retries within its own deadline.
+/// The SDK's retries are off: they back off from a second, and the core retries within its own
+/// deadline.
 pub async fn settings() -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
         .connect_timeout(Duration::from_secs(1))

@@ -42,7 +42,8 @@ fn name(key: &str) -> String {
 }
 
 impl RedisSnapshots {
-    /// Takes a `redis://` or, for TLS, a `rediss://` URL. It connects on first use, and again after a failure.
+    /// Takes a `redis://` or, for TLS, a `rediss://` URL. It connects on first use, and again after
+    /// a failure.
     pub fn new(url: &str) -> Self {
         let url = url.to_owned();
         Self::with_url_from(move || std::future::ready(Ok(url.clone())))
@@ -60,10 +61,8 @@ impl RedisSnapshots {
 
     async fn connection(&self) -> StoreResult<ConnectionManager> {
         let connect = || async {
-            let (client, wait) = (
-                Client::open((self.url)().await.map_err(StoreError)?).map_err(failed)?,
-                Some(Duration::from_secs(2)),
-            );
+            let client = Client::open((self.url)().await.map_err(StoreError)?).map_err(failed)?;
+            let wait = Some(Duration::from_secs(2));
             let config = ConnectionManagerConfig::new()
                 .set_number_of_retries(0)
                 .set_connection_timeout(wait)

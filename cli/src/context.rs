@@ -54,7 +54,8 @@ impl Context {
         Ok(self.service.lasting_game(self.game_name()?).await?)
     }
 
-    /// SQLite makes a missing file, so a backup or an erasure from a misplaced config would seem to succeed.
+    /// SQLite makes a missing file, so a backup or an erasure from a misplaced config would seem to
+    /// succeed.
     pub fn ensure_stored(&self, games: &[&str]) -> Result<()> {
         let missing = |game: &&str| match self.storage(game) {
             Storage::Sqlite(file) => {

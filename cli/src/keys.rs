@@ -29,7 +29,8 @@ pub fn generate() -> Result<(String, String)> {
 
 impl Key {
     pub fn run(self, options: &Options) -> Result<()> {
-        let (Self::New { name, role }, (key, hash)) = (self, generate()?);
+        let Self::New { name, role } = self;
+        let (key, hash) = generate()?;
         let line = format!(
             "{} = {{ role = \"{role}\", secret = \"sha256:{hash}\" }}",
             json!(name)
@@ -41,7 +42,8 @@ impl Key {
         }
         let game = options.game.as_deref().unwrap_or("GAME");
         output::line(format!(
-            "The key, which is shown only now:\n\n  {key}\n\nAdd this under [games.{game}.keys] and restart:\n\n  {line}"
+            "The key, which is shown only now:\n\n  {key}\n\n\
+             Add this under [games.{game}.keys] and restart:\n\n  {line}"
         ))
     }
 }

@@ -9,7 +9,7 @@ use grantonce_service::{
     sheet::{Mode, Run},
     support::{
         self, HandGrant,
-        history::{History, Line},
+        history::{DeferredView, History, Line},
     },
     view::GrantedView,
 };
@@ -28,55 +28,49 @@ pub async fn show(context: &Context, player: PlayerId, before: Option<u64>) -> R
     }
     if history.needs_repair {
         output::line(format!(
-            "The game's cursor is not one of this ledger: run `grantonce redeliver {player} --repair`"
+            "The game's cursor is not one of this ledger: \
+             run `grantonce redeliver {player} --repair`"
         ))?;
     }
-    let deferred = history.deferred.into_iter().map(|it| {
-        [
-            "".into(),
-            it.time,
-            it.name,
-            it.product,
-            format!("deferred: {}", it.message),
-            it.key.unwrap_or_default(),
-            "".into(),
-        ]
-    });
-    let oldest = history
-        .entries
-        .last()
-        .map(|line| line.entry.seq)
-        .filter(|_| history.more);
-    let entries = history.entries.into_iter().map(
-        |Line {
-             entry,
-             status,
-             error,
-             ..
-         }| {
-            let what = entry
-                .product
-                .map_or(entry.kind, |product| product.to_string());
-            let status =
-                error.map_or_else(|| status.to_string(), |error| format!("{status}: {error}"));
-            [
-                entry.seq.to_string(),
-                entry.time,
-                entry.name,
-                what,
-                status,
-                entry.key.unwrap_or_default(),
-                entry.note.unwrap_or_default(),
-            ]
-        },
-    );
-    output::table(
-        ["SEQ", "TIME", "NAME", "WHAT", "STATUS", "KEY", "NOTE"],
-        deferred.chain(entries),
-    )?;
-    oldest.map_or(Ok(()), |seq| {
-        output::line(format!("For older entries, add --before {seq}"))
-    })
+    let oldest = history.entries.last().map(|line| line.entry.seq);
+    let deferred = history.deferred.into_iter().map(deferred_row);
+    let entries = history.entries.into_iter().map(entry_row);
+    let headings = ["SEQ", "TIME", "NAME", "WHAT", "STATUS", "KEY", "NOTE"];
+    output::table(headings, deferred.chain(entries))?;
+    if let Some(seq) = oldest.filter(|_| history.more) {
+        output::line(format!("For older entries, add --before {seq}"))?;
+    }
+    Ok(())
+}
+
+fn deferred_row(deferred: DeferredView) -> [String; 7] {
+    [
+        String::new(),
+        deferred.time,
+        deferred.name,
+        deferred.product,
+        format!("deferred: {}", deferred.message),
+        deferred.key.unwrap_or_default(),
+        String::new(),
+    ]
+}
+
+fn entry_row(line: Line) -> [String; 7] {
+    let entry = line.entry;
+    let product = entry.product.map(|product| product.to_string());
+    let status = match line.error {
+        Some(error) => format!("{}: {error}", line.status),
+        None => line.status.to_string(),
+    };
+    [
+        entry.seq.to_string(),
+        entry.time,
+        entry.name,
+        product.unwrap_or(entry.kind),
+        status,
+        entry.key.unwrap_or_default(),
+        entry.note.unwrap_or_default(),
+    ]
 }
 
 fn print_granted(context: &Context, granted: Granted) -> Result<()> {
@@ -104,17 +98,19 @@ fn print_granted(context: &Context, granted: Granted) -> Result<()> {
 
 #[derive(Args)]
 pub struct Grant {
-    #[arg(allow_negative_numbers = true, required_unless_present = "csv", requires_all = ["product", "once"])]
+    #[arg(allow_negative_numbers = true, required_unless_present = "csv")]
+    #[arg(requires_all = ["product", "once"])]
     player: Option<PlayerId>,
     product: Option<String>,
     /// A name for this grant, such as a ticket number, so that repeating the command is safe
     #[arg(long, value_name = "NAME")]
     once: Option<String>,
     /// The product's arguments, as JSON
-    #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Value>(text))]
+    #[arg(long, value_name = "JSON", value_parser = str::parse::<Value>)]
     args: Option<Value>,
     /// A sheet with the columns `player` and `product`, and any others as arguments
-    #[arg(long, value_name = "FILE", requires = "batch", conflicts_with_all = ["player", "once", "args"])]
+    #[arg(long, value_name = "FILE", requires = "batch")]
+    #[arg(conflicts_with_all = ["player", "once", "args"])]
     csv: Option<PathBuf>,
     /// A name for the sheet. Running it again under the same name grants nothing twice
     #[arg(long, value_name = "NAME", requires = "csv")]
@@ -192,7 +188,8 @@ impl Refund {
         let Self { player, once, .. } = &self;
         ensure!(
             self.ahead || game.did_apply(*player, once).await?,
-            "player {player} has no entry named {once}. A purchase is named receipt:<PurchaseId>; to refund before the grant, add --ahead"
+            "player {player} has no entry named {once}. A purchase is named receipt:<PurchaseId>; \
+             to refund before the grant, add --ahead"
         );
         print_granted(
             context,

@@ -10,11 +10,9 @@ const SAMPLE_KEYS: &str = "grantonce.keys";
 
 /// Returns the game key.
 pub fn write(path: &Path) -> Result<String> {
-    let (mut config, mut listing, mut keys) = (
-        include_str!("sample.toml").to_owned(),
-        String::new(),
-        Vec::new(),
-    );
+    let mut config = include_str!("sample.toml").to_owned();
+    let mut listing = String::new();
+    let mut keys = Vec::new();
     for (name, role) in [("live", "GAME"), ("desk", "SUPPORT"), ("owner", "ADMIN")] {
         let (key, hash) = generate()?;
         config = config.replace(&format!("{{{name}}}"), &hash);

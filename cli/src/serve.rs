@@ -47,7 +47,8 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
     if let Some(key) = sample_key {
         let receipt = r#"{"PurchaseId":"first-purchase","PlayerId":7,"ProductId":12345}"#;
         output::line(format!(
-            "Grant a purchase:\n\ncurl {url}/v1/games/obby/receipts -H 'Authorization: Bearer {key}' -d '{receipt}'\n"
+            "Grant a purchase:\n\n\
+             curl {url}/v1/games/obby/receipts -H 'Authorization: Bearer {key}' -d '{receipt}'\n"
         ))?;
     }
 
@@ -61,8 +62,9 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
             () = &mut stop => break,
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) => {
-                    drop(stream.set_nodelay(true));
-                    tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), router.clone())));
+                    let _only_a_hint = stream.set_nodelay(true);
+                    let connection = http.serve_connection(TokioIo::new(stream), router.clone());
+                    tokio::spawn(connections.watch(connection));
                 }
                 // Most likely out of file descriptors, which passes as connections end.
                 Err(error) => {
@@ -73,12 +75,12 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
         }
     }
     drop(listener);
-    drop(tokio::time::timeout(DRAIN, connections.shutdown()).await);
+    let _drained = tokio::time::timeout(DRAIN, connections.shutdown()).await;
     Ok(())
 }
 
-/// These answers can come before the body is read, and hyper may then drop the connection. Unwarned, a client or a proxy
-/// would send its next request there.
+/// These answers can come before the body is read, and hyper may then drop the connection.
+/// Unwarned, a client or a proxy would send its next request there.
 async fn close_if_unread(mut response: Response) -> Response {
     if matches!(response.status().as_u16(), 400..=405 | 413) {
         response

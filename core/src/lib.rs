@@ -1,7 +1,7 @@
 //! Grants each paid game purchase exactly once.
 //!
-//! A player has one [`Record`], changed only by compare-and-swap. A grant and the [`Entry`] that proves it go into
-//! the same write, and no entry is ever forgotten.
+//! A player has one [`Record`], changed only by compare-and-swap. A grant and the [`Entry`] that
+//! proves it go into the same write, and no entry is ever forgotten.
 //!
 //! ```
 //! use std::sync::Arc;

@@ -30,16 +30,27 @@ pub enum Metric {
     RelayFailures,
 }
 
-/// On Lambda, counts under the function's name, which keeps two stacks apart. Elsewhere it does nothing.
+/// On Lambda, counts under the function's name, which keeps two stacks apart. Elsewhere it does
+/// nothing.
 pub fn count(metric: Metric, value: usize) {
-    let (Ok(function), 1..) = (std::env::var("AWS_LAMBDA_FUNCTION_NAME"), value) else {
+    if value == 0 {
+        return;
+    }
+    let Ok(function) = std::env::var("AWS_LAMBDA_FUNCTION_NAME") else {
         return;
     };
     let name = format!("{metric:?}");
-    let directive = json!({"Namespace": "grantonce", "Dimensions": [["Function"]], "Metrics": [{"Name": name, "Unit": "Count"}]});
-    let header = json!({"Timestamp": jiff::Timestamp::now().as_millisecond(), "CloudWatchMetrics": [directive]});
-    println!(
-        "{}",
-        json!({"_aws": header, "Function": function, name: value})
-    );
+    let line = json!({
+        "_aws": {
+            "Timestamp": jiff::Timestamp::now().as_millisecond(),
+            "CloudWatchMetrics": [{
+                "Namespace": "grantonce",
+                "Dimensions": [["Function"]],
+                "Metrics": [{"Name": name, "Unit": "Count"}],
+            }],
+        },
+        "Function": function,
+        &name: value,
+    });
+    println!("{line}");
 }

@@ -1,4 +1,5 @@
-//! The studios and games of a config. Each is set up on first use, so a cold start pays only for what it serves.
+//! The studios and games of a config. Each is set up on first use, so a cold start pays only for
+//! what it serves.
 
 use std::{
     collections::BTreeMap,
@@ -137,9 +138,11 @@ impl Service {
                 SnapshotStore::Memory => Arc::new(MemorySnapshots::default()) as Arc<dyn Snapshots>,
                 SnapshotStore::Redis(url) => Arc::new(RedisSnapshots::new(url)),
                 SnapshotStore::RedisAt(secret) => {
-                    let (service, secret) = (self.myself.clone(), secret.clone());
+                    let service = self.myself.clone();
+                    let secret = secret.clone();
                     Arc::new(RedisSnapshots::with_url_from(move || {
-                        let (service, secret) = (service.upgrade(), secret.clone());
+                        let service = service.upgrade();
+                        let secret = secret.clone();
                         async move {
                             service
                                 .ok_or("the service has stopped")?

@@ -1,14 +1,17 @@
-//! The AWS bill of a game that keeps its own data, from the units that each request is measured to take.
+//! The AWS bill of a game that keeps its own data, from the units that each request is measured to
+//! take.
 
 use grantonce_tests::*;
 
 use crate::heading;
 
-/// Dollars a million in us-east-1: a write unit, a read unit, an HTTP API request, a Lambda request.
+/// Dollars a million in us-east-1: a write unit, a read unit, an HTTP API request, a Lambda
+/// request.
 const PRICES: [f64; 4] = [0.625, 0.125, 1.0, 0.2];
 /// Dollars a million milliseconds of a 256 MB arm64 function.
 const DURATION_PRICE: f64 = 0.003_333_4;
-/// Assumed, since no call here crosses a network: milliseconds for a round of DynamoDB calls, and CPU for each call.
+/// Assumed, since no call here crosses a network: milliseconds for a round of DynamoDB calls, and
+/// CPU for each call.
 const ROUND_MILLIS: f64 = 6.0;
 const CALL_MILLIS: f64 = 2.0;
 
@@ -103,12 +106,10 @@ pub fn run() {
             .map(|(_, units, rate)| of(units) * rate)
             .sum::<f64>()
     };
-    let (writes, reads, requests, millis) = (
-        hourly(|it| it.writes),
-        hourly(|it| it.reads),
-        hourly(|it| it.requests),
-        hourly(|it| it.millis),
-    );
+    let writes = hourly(|it| it.writes);
+    let reads = hourly(|it| it.reads);
+    let requests = hourly(|it| it.requests);
+    let millis = hourly(|it| it.millis);
     heading(&[
         "Concurrent players",
         "Requests a second",
@@ -119,7 +120,8 @@ pub fn run() {
         "A month",
     ]);
     for players in [100.0, 10_000.0, 1_000_000.0] {
-        let (millions, per_second) = (players * 730.0 / 1e6, players / 3_600.0);
+        let millions = players * 730.0 / 1e6;
+        let per_second = players / 3_600.0;
         let [table, gateway, lambda] = [
             writes * PRICES[0] + reads * PRICES[1],
             requests * PRICES[2],

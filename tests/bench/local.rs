@@ -1,4 +1,5 @@
-//! `serve` on SQLite under load, beside a baseline of one transaction per purchase; and many clients on one player.
+//! `serve` on SQLite under load, beside a baseline of one transaction per purchase; and many
+//! clients on one player.
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
@@ -25,11 +26,10 @@ pub fn serve_baseline() {
     let db = Arc::new(Mutex::new(db));
     let sell = async move |body: String| {
         let grant = move || {
-            let (receipt, mut db) = (
-                serde_json::from_str::<Value>(&body).unwrap(),
-                db.lock().unwrap(),
-            );
-            let (transaction, player) = (db.transaction()?, receipt["PlayerId"].as_i64());
+            let receipt = serde_json::from_str::<Value>(&body).unwrap();
+            let mut db = db.lock().unwrap();
+            let transaction = db.transaction()?;
+            let player = receipt["PlayerId"].as_i64();
             if transaction
                 .prepare_cached("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?)")?
                 .execute((player, receipt["PurchaseId"].as_str(), &body))?
@@ -82,7 +82,8 @@ fn per_second(server: &Server) -> f64 {
     (CLIENTS * each) as f64 * 1e3 / timed(|| in_parallel(CLIENTS, client))
 }
 
-/// Prints the share of 503s when every client buys for player 7, repeating each receipt until it is granted.
+/// Prints the share of 503s when every client buys for player 7, repeating each receipt until it is
+/// granted.
 fn one_player(what: &str, site: &Site, sell: impl Fn(usize, &Value) -> u16 + Sync) {
     // Enough for the run to outlast a caller's patience: in a shorter one nobody could time out.
     let each = 30;
@@ -96,11 +97,10 @@ fn one_player(what: &str, site: &Site, sell: impl Fn(usize, &Value) -> u16 + Syn
             })
             .sum::<usize>()
     });
-    let (retries, purchases) = (retries.iter().sum::<usize>(), CLIENTS * each);
-    let (share, exact) = (
-        100.0 * retries as f64 / (retries + purchases) as f64,
-        site.serve().coins(7) == 100 * purchases as i64,
-    );
+    let retries = retries.iter().sum::<usize>();
+    let purchases = CLIENTS * each;
+    let share = 100.0 * retries as f64 / (retries + purchases) as f64;
+    let exact = site.serve().coins(7) == 100 * purchases as i64;
     println!(
         "| {what} | {purchases} | {} | {share:.2}% | {} |",
         if exact { "yes" } else { "NO" },

@@ -1,4 +1,5 @@
-//! Our function and Powertools Idempotency, interleaved, under one Runtime API stand-in and one DynamoDB server.
+//! Our function and Powertools Idempotency, interleaved, under one Runtime API stand-in and one
+//! DynamoDB server.
 
 use std::time::Duration;
 
@@ -48,14 +49,13 @@ impl Arena {
     fn new() -> Self {
         let aws = Aws::start();
         for table in ["idempotency", "wallets"] {
-            let (key, definition) = (
-                json!({"AttributeName": "id", "KeyType": "HASH"}),
-                json!({"AttributeName": "id", "AttributeType": "S"}),
-            );
+            let key = json!({"AttributeName": "id", "KeyType": "HASH"});
+            let definition = json!({"AttributeName": "id", "AttributeType": "S"});
             aws.dynamodb("CreateTable", json!({"TableName": table, "KeySchema": [key], "AttributeDefinitions": [definition], "BillingMode": "PAY_PER_REQUEST"}));
         }
         let site = Site::on_dynamodb(CONFIG, &aws);
-        // Only ours has a stream, which this server would write inside the call and DynamoDB does not.
+        // Only ours has a stream, which this server would write inside the call and DynamoDB does
+        // not.
         aws.dynamodb(
             "UpdateTable",
             json!({"TableName": "purchases", "StreamSpecification": {"StreamEnabled": false}}),
@@ -116,7 +116,8 @@ impl Arena {
 }
 
 pub fn run() {
-    let (mut arena, certificate) = (Arena::new(), Certificate::generate());
+    let mut arena = Arena::new();
+    let certificate = Certificate::generate();
     let plain = arena.site.env.clone();
     arena.site.env.push((
         "AWS_ENDPOINT_URL",
@@ -137,7 +138,8 @@ pub fn run() {
 
     let lambdas = [arena.start(0), arena.start(1)];
     let interleaved = |count: i64, player: &dyn Fn(i64) -> i64| {
-        let (before, mut times) = (lambdas.each_ref().map(cpu_millis), [Vec::new(), Vec::new()]);
+        let before = lambdas.each_ref().map(cpu_millis);
+        let mut times = [Vec::new(), Vec::new()];
         for (index, side) in (0..count).flat_map(|index| [(index, 0), (index, 1)]) {
             times[side].push(sell(&lambdas[side], player(index)));
         }

@@ -1,4 +1,5 @@
-//! A minute of load on two servers, one of which is killed at random. It fails unless totals and the audit are exact.
+//! A minute of load on two servers, one of which is killed at random. It fails unless totals and
+//! the audit are exact.
 
 use std::{
     sync::RwLock,
@@ -14,7 +15,9 @@ const PLAYERS: i64 = 500;
 
 pub fn run() {
     let site = Site::new(CONFIG);
-    let (survivor, victim, start) = (site.serve(), RwLock::new(site.serve()), Instant::now());
+    let survivor = site.serve();
+    let victim = RwLock::new(site.serve());
+    let start = Instant::now();
     let memory = RwLock::new(Vec::new());
     let counts = in_parallel(17, |thread| {
         let mut count = 0;
@@ -28,13 +31,14 @@ pub fn run() {
                     .unwrap()
                     .push(survivor.process.memory_kb("VmRSS").unwrap() as f64 / 1024.0);
             } else {
-                let (receipt, pick) = (full_receipt(fastrand::i64(0..PLAYERS)), || {
+                let receipt = full_receipt(fastrand::i64(0..PLAYERS));
+                let pick = || {
                     if fastrand::bool() {
                         survivor.api.clone()
                     } else {
                         victim.read().unwrap().api.clone()
                     }
-                });
+                };
                 (0..fastrand::u8(1..3)).for_each(|_| {
                     eventually(|| {
                         (pick().post("live", "/receipts", &receipt).status == 200).then_some(())
@@ -45,10 +49,8 @@ pub fn run() {
         }
         count
     });
-    let (purchases, memory) = (
-        counts[1..].iter().sum::<i64>(),
-        memory.into_inner().unwrap(),
-    );
+    let purchases = counts[1..].iter().sum::<i64>();
+    let memory = memory.into_inner().unwrap();
     assert_eq!(
         (0..PLAYERS)
             .map(|player| survivor.coins(player))

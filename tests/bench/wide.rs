@@ -212,7 +212,8 @@ fn lambda() {
 
 /// Seconds, and peak memory.
 fn command(site: &Site, arguments: &[&str], input: &std::path::Path) -> String {
-    let (mut command, mut peak) = (site.command(binary("grantonce")), 0);
+    let mut command = site.command(binary("grantonce"));
+    let mut peak = 0;
     command
         .args(arguments)
         .stdin(File::open(input).unwrap())
@@ -231,7 +232,8 @@ fn command(site: &Site, arguments: &[&str], input: &std::path::Path) -> String {
 fn commands() {
     let names = ["grant --csv", "export", "import", "audit", "player"];
     let columns = [10_000, 100_000].map(|players| {
-        let (site, other) = (Site::new(CONFIG), Site::new(CONFIG));
+        let site = Site::new(CONFIG);
+        let other = Site::new(CONFIG);
         site.write(
             "sheet.csv",
             (0..players).fold("player,product".to_owned(), |sheet, player| {

@@ -1,4 +1,5 @@
-//! `tests/run fuzz`. Every input goes to every parser, and what parses is then used. A finding becomes a test.
+//! `tests/run fuzz`. Every input goes to every parser, and what parses is then used. A finding
+//! becomes a test.
 #![no_main]
 
 // By path, so that the rest of the service and the AWS SDK need no instrumented build.
@@ -31,10 +32,8 @@ fn parse_text(text: &str) {
 }
 
 async fn use_json(bytes: &[u8]) {
-    let (store, defaults) = (
-        Arc::new(MemoryStore::default()),
-        json!({"coins": 0, "items": []}),
-    );
+    let store = Arc::new(MemoryStore::default());
+    let defaults = json!({"coins": 0, "items": []});
     let game = Game::with_defaults(
         "obby",
         store.clone(),

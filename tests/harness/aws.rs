@@ -1,5 +1,5 @@
-//! One loopback endpoint for AWS. DynamoDB is dynoxide, behind a proxy that counts calls and injects faults;
-//! SSM, STS and EventBridge are stand-ins.
+//! One loopback endpoint for AWS. DynamoDB is dynoxide, behind a proxy that counts calls and
+//! injects faults; SSM, STS and EventBridge are stand-ins.
 
 use std::{
     collections::BTreeMap,
@@ -31,7 +31,8 @@ pub struct Call {
 
 #[derive(Default)]
 pub struct Behaviour {
-    /// The share of DynamoDB calls that are refused, throttled, landed late or landed with the reply lost.
+    /// The share of DynamoDB calls that are refused, throttled, landed late or landed with the
+    /// reply lost.
     pub fault_rate: f64,
     pub faults_made: usize,
     /// DynamoDB calls never answer.
@@ -162,10 +163,8 @@ impl Aws {
                 .clone();
         let start =
             json!({"StreamArn": arn, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON"});
-        let (mut iterator, mut records) = (
-            streams("GetShardIterator", start)["ShardIterator"].clone(),
-            Vec::new(),
-        );
+        let mut iterator = streams("GetShardIterator", start)["ShardIterator"].clone();
+        let mut records = Vec::new();
         loop {
             let page = streams("GetRecords", json!({"ShardIterator": iterator}));
             match page["Records"].as_array().unwrap().as_slice() {
@@ -248,7 +247,8 @@ impl Aws {
     }
 
     fn put_events(&self, request: &Value) -> Answer {
-        let (mut behaviour, entries) = (self.behaviour(), request["Entries"].as_array().unwrap());
+        let mut behaviour = self.behaviour();
+        let entries = request["Entries"].as_array().unwrap();
         assert!(entries.len() <= 10, "PutEvents takes at most 10 entries");
         let results = entries.iter().map(|entry| {
             if behaviour.roll() < behaviour.event_failure_rate {
@@ -268,7 +268,8 @@ const ASSUMED: &str = "<AssumeRoleResponse><AssumeRoleResult><Credentials><Acces
     <SecretAccessKey>dummy</SecretAccessKey><SessionToken>dummy</SessionToken><Expiration>2099-01-01T00:00:00Z</Expiration>\
     </Credentials></AssumeRoleResult></AssumeRoleResponse>";
 
-/// Checks Signature Version 4 as AWS would. The SDK's own requests pass through here too, which shows the check to be right.
+/// Checks Signature Version 4 as AWS would. The SDK's own requests pass through here too, which
+/// shows the check to be right.
 fn is_signed(headers: &HeaderMap, body: &[u8]) -> Option<bool> {
     let hex = |bytes: &[u8]| {
         bytes
@@ -288,10 +289,8 @@ fn is_signed(headers: &HeaderMap, body: &[u8]) -> Option<bool> {
             .split([' ', ','])
             .find_map(|field| field.strip_prefix(name))
     };
-    let ((key, scope), names) = (
-        field("Credential=")?.split_once('/')?,
-        field("SignedHeaders=")?,
-    );
+    let (key, scope) = field("Credential=")?.split_once('/')?;
+    let names = field("SignedHeaders=")?;
     let lines = names
         .split(';')
         .map(|name| Some(format!("{name}:{}\n", header(name)?)))
@@ -326,10 +325,8 @@ async fn answer(State(aws): State<Aws>, headers: HeaderMap, body: Bytes) -> Answ
             .map_or("", |value| value.to_str().unwrap())
             .to_owned()
     };
-    let (target, request) = (
-        header("x-amz-target"),
-        serde_json::from_slice(&body).unwrap_or(Value::Null),
-    );
+    let target = header("x-amz-target");
+    let request = serde_json::from_slice(&body).unwrap_or(Value::Null);
     if let Some(refusal) = aws.behaviour().refuses(&request) {
         return refusal;
     }

@@ -39,10 +39,8 @@ impl Lambda {
     pub fn start(command: &mut Command) -> Self {
         let (events, queue) = tokio::sync::mpsc::unbounded_channel::<String>();
         let (sender, results) = mpsc::channel();
-        let (queue, handed) = (
-            Arc::new(Mutex::new(queue)),
-            Arc::new(Mutex::new(Instant::now())),
-        );
+        let queue = Arc::new(Mutex::new(queue));
+        let handed = Arc::new(Mutex::new(Instant::now()));
         let handing = handed.clone();
         let next = async move || {
             let Some(event) = queue.lock().await.recv().await else {

@@ -1,5 +1,5 @@
-//! Real parts for tests and benchmarks: the built binaries, a DynamoDB server, Redis, and stand-ins on loopback for
-//! the AWS services that have no local server.
+//! Real parts for tests and benchmarks: the built binaries, a DynamoDB server, Redis, and stand-ins
+//! on loopback for the AWS services that have no local server.
 
 mod api;
 mod aws;

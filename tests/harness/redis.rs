@@ -15,7 +15,8 @@ pub struct Redis {
 impl Redis {
     /// With a certificate it speaks only TLS.
     pub fn start(tls: Option<&Certificate>) -> Self {
-        let (port, mut command) = (listen().1.to_string(), Command::new("redis-server"));
+        let port = listen().1.to_string();
+        let mut command = Command::new("redis-server");
         command
             .args(["--bind", "127.0.0.1", "--save", ""])
             .stdout(Stdio::null());

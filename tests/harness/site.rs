@@ -40,7 +40,8 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// A binary built beside the running one; or the one that `GRANTONCE_BINARIES` (a search path) holds.
+/// A binary built beside the running one; or the one that `GRANTONCE_BINARIES` (a search path)
+/// holds.
 pub fn binary(name: &str) -> PathBuf {
     let given = std::env::var_os("GRANTONCE_BINARIES").unwrap_or_default();
     let given = std::env::split_paths(&given)

@@ -18,14 +18,10 @@ pub struct Certificate {
 
 impl Certificate {
     pub fn generate() -> Self {
-        let (made, folder) = (
-            rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap(),
-            TempDir::new().unwrap(),
-        );
-        let (file, key_file) = (
-            folder.path().join("cert.pem"),
-            folder.path().join("key.pem"),
-        );
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let folder = TempDir::new().unwrap();
+        let file = folder.path().join("cert.pem");
+        let key_file = folder.path().join("key.pem");
         std::fs::write(&file, made.cert.pem()).unwrap();
         std::fs::write(&key_file, made.signing_key.serialize_pem()).unwrap();
         Self {
@@ -37,17 +33,15 @@ impl Certificate {
 
     /// Puts TLS in front of a port, and returns the HTTPS URL.
     pub fn in_front_of(&self, port: u16) -> String {
-        let (chain, key) = (
-            vec![PemObject::from_pem_file(&self.file).unwrap()],
-            PrivateKeyDer::from_pem_file(&self.key_file).unwrap(),
-        );
+        let chain = vec![PemObject::from_pem_file(&self.file).unwrap()];
+        let key = PrivateKeyDer::from_pem_file(&self.key_file).unwrap();
         #[expect(deprecated, reason = "ring is the only provider in this build")]
         let config = rustls::ServerConfig::builder()
             .with_no_client_auth()
             .with_single_cert(chain, key)
             .unwrap();
-        let (acceptor, (listener, front)) =
-            (tokio_rustls::TlsAcceptor::from(Arc::new(config)), listen());
+        let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
+        let (listener, front) = listen();
         RUNTIME.spawn(async move {
             while let Ok((outer, _)) = listener.accept().await {
                 let acceptor = acceptor.clone();

@@ -3,7 +3,8 @@
 use mlua::{Error, Lua, Result, Value};
 use serde_json::{Value as Json, json};
 
-/// An empty table is `[]`, an enum item is `null`, NaN is an object, and bad UTF-8 or a cycle throws.
+/// An empty table is `[]`, an enum item is `null`, NaN is an object, and bad UTF-8 or a cycle
+/// throws.
 pub fn encode(value: &Value, depth: usize) -> Result<Json> {
     Ok(match value {
         _ if depth > 100 => return Err(Error::runtime("tables cannot be cyclic")),

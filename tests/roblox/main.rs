@@ -69,11 +69,9 @@ fn is_needed(rule: &Rule) -> Result<(), Failed> {
 fn random() -> Result<(), Failed> {
     let setting =
         |name, default| std::env::var(name).map_or(default, |value: String| value.parse().unwrap());
-    let (wanted, mut seed, mut totals) = (
-        setting("ROBLOX_PURCHASES", 1_500u64),
-        setting("ROBLOX_FIRST_SEED", 1),
-        [0u64; 4],
-    );
+    let wanted = setting("ROBLOX_PURCHASES", 1_500u64);
+    let mut seed = setting("ROBLOX_FIRST_SEED", 1);
+    let mut totals = [0u64; 4];
     while totals[0] < wanted {
         let vm = Vm::new(Source::Present).with_service("memory:");
         let counts: [u64; 4] = vm

@@ -52,7 +52,8 @@ fn bundle(name: &str, modules: &mut BTreeMap<String, String>, lines: &mut Vec<(S
 
 #[test]
 fn the_client_and_the_example_type_check() -> Result<(), Box<dyn Error>> {
-    let (mut modules, mut lines) = (modules(), Vec::new());
+    let mut modules = modules();
+    let mut lines = Vec::new();
     let init = modules.remove("init").unwrap();
     modules.insert("GrantOnce".into(), init);
     modules.insert(

@@ -52,7 +52,8 @@ impl Source {
 
 impl Vm {
     pub fn new(source: Source) -> Self {
-        let (lua, compiled) = (Lua::new(), RefCell::new(HashMap::new()));
+        let lua = Lua::new();
+        let compiled = RefCell::new(HashMap::new());
         // The client's source, run with the globals of one fake server.
         let client = move |lua: &Lua, (path, globals): (String, Table)| {
             let compile = || {
@@ -112,7 +113,8 @@ impl Vm {
                 .replace("222", "2");
         let site = Site::new(&config);
         let service: Rc<RefCell<(Server, Site)>> = Rc::new(RefCell::new((site.serve(), site)));
-        let (lua, [a, b, c, d]) = (&self.0, std::array::from_fn(|_| service.clone()));
+        let lua = &self.0;
+        let [a, b, c, d] = std::array::from_fn(|_| service.clone());
 
         let http = move |_: &Lua,
                          (method, path, authorization, body): (

@@ -2,11 +2,9 @@ use grantonce_tests::{sample::*, *};
 
 #[test]
 fn sqlite_to_dynamodb_and_back_gives_the_same_export() {
-    let (first, cloud, last) = (
-        Site::new(CONFIG),
-        Site::on_dynamodb(CONFIG, &Aws::start()),
-        Site::new(CONFIG),
-    );
+    let first = Site::new(CONFIG);
+    let cloud = Site::on_dynamodb(CONFIG, &Aws::start());
+    let last = Site::new(CONFIG);
     fill(&first.serve());
     let export = first.run(&["export"]).ok();
     cloud.run_with(&["import"], &export).ok();
@@ -18,7 +16,8 @@ fn sqlite_to_dynamodb_and_back_gives_the_same_export() {
 
 #[test]
 fn an_import_that_was_cut_short_is_resumed_and_never_overwrites_a_newer_record() {
-    let (from, to) = (Site::new(CONFIG), Site::new(CONFIG));
+    let from = Site::new(CONFIG);
+    let to = Site::new(CONFIG);
     fill(&from.serve());
     let export = from.run(&["export"]).ok();
     let second_page = export.rfind("{\"entries\"").unwrap();
@@ -65,7 +64,8 @@ fn an_import_that_was_cut_short_is_resumed_and_never_overwrites_a_newer_record()
 
 #[test]
 fn an_erasure_between_the_two_steps_of_a_move_reaches_the_new_store() {
-    let (from, to) = (Site::new(CONFIG), Site::new(CONFIG));
+    let from = Site::new(CONFIG);
+    let to = Site::new(CONFIG);
     fill(&from.serve());
     let step = || {
         to.run_with(&["import"], &from.run(&["export"]).ok()).ok();

@@ -120,10 +120,8 @@ fn no_command_reports_success_on_a_store_that_is_not_there() {
     }
     site.run(&["storage", "init"]).ok();
     site.run(&["grant", "7", "12345", "--once", "a"]).ok();
-    let (export, forgetful) = (
-        site.run(&["export"]).ok(),
-        Site::new(&CONFIG.replace("sqlite:acme.db", "memory:")),
-    );
+    let export = site.run(&["export"]).ok();
+    let forgetful = Site::new(&CONFIG.replace("sqlite:acme.db", "memory:"));
     for command in [&["import"][..], &["grant", "7", "12345", "--once", "a"]] {
         assert!(
             forgetful

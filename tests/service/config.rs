@@ -136,10 +136,8 @@ fn check_tries_each_store() {
 
 #[test]
 fn a_key_can_be_a_hash_or_an_ssm_parameter() {
-    let (aws, made) = (
-        Aws::start(),
-        Site::empty().run(&["key", "new", "--json"]).json(),
-    );
+    let aws = Aws::start();
+    let made = Site::empty().run(&["key", "new", "--json"]).json();
     let site = Site::on_dynamodb(
         &CONFIG
             .replace("env:LIVE", made["secret"].as_str().unwrap())

@@ -1,6 +1,7 @@
 use grantonce_tests::*;
 
-/// The steps are in `tests/console/browser.js`. With `SCREENSHOTS` set to a folder, it saves each page there.
+/// The steps are in `tests/console/browser.js`. With `SCREENSHOTS` set to a folder, it saves each
+/// page there.
 #[test]
 fn support_can_do_its_work_in_a_browser() {
     let site = Site::new(CONFIG);

@@ -72,18 +72,14 @@ fn row_24_killing_serve_between_a_write_and_its_event_loses_no_event() {
     eventually(|| (waiting(&site) == 0).then_some(()));
     let mut purchases = Vec::new();
     for (_, headers, body) in receiver.taken.lock().unwrap().iter() {
-        let (header, event) = (
-            |name| headers[name].to_str().unwrap(),
-            serde_json::from_str::<Value>(body).unwrap(),
+        let header = |name| headers[name].to_str().unwrap();
+        let event = serde_json::from_str::<Value>(body).unwrap();
+        let signed = format!(
+            "{}.{}.{body}",
+            header("webhook-id"),
+            header("webhook-timestamp")
         );
-        let (signed, tag) = (
-            format!(
-                "{}.{}.{body}",
-                header("webhook-id"),
-                header("webhook-timestamp")
-            ),
-            &header("webhook-signature")[3..],
-        );
+        let tag = &header("webhook-signature")[3..];
         hmac::verify(
             &hmac::Key::new(hmac::HMAC_SHA256, b"signing key"),
             signed.as_bytes(),
@@ -109,7 +105,8 @@ fn row_24_killing_serve_between_a_write_and_its_event_loses_no_event() {
 
 #[test]
 fn a_dead_sink_holds_up_no_other_and_a_support_grant_wakes_the_game() {
-    let ((roblox, url), aws) = (receiver(), Aws::start());
+    let (roblox, url) = receiver();
+    let aws = Aws::start();
     let dead = "webhook = { url = \"http://127.0.0.1:9\", secret = \"env:SIGNING\" }";
     let mut site = site_with(&format!(
         "{dead}\neventbridge = \"default\"\nwake = {{ url = \"{url}\", secret = \"env:OLD_HOOK\" }}"
@@ -163,7 +160,8 @@ fn the_relay_emits_every_entry_under_one_id_through_archiving_partial_failures_a
     );
     call("DELETE", "/players/2", Value::Null);
 
-    let (relay, records) = (site.lambda("grantonce-relay"), aws.stream());
+    let relay = site.lambda("grantonce-relay");
+    let records = aws.stream();
     aws.behaviour().event_failure_rate = 0.2;
     for batch in records.chunks(40) {
         let answer = relay.invoke(&json!({"Records": batch}));

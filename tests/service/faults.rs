@@ -5,7 +5,8 @@ use std::sync::{
 
 use grantonce_tests::*;
 
-/// Each of `ids` is sent by two clients, as Roblox would: again and again, until it is acknowledged.
+/// Each of `ids` is sent by two clients, as Roblox would: again and again, until it is
+/// acknowledged.
 fn sell_until_acknowledged(ids: usize, buy: impl Fn(i64, usize) -> String + Sync) {
     in_parallel(8, |thread| {
         for id in (thread % 4..ids).step_by(4) {
@@ -27,11 +28,9 @@ fn assert_exact(site: &Site, server: &Api, ids: usize) {
 #[test]
 fn totals_are_exact_through_kill_9_under_load() {
     Site::on_each_store(CONFIG, |site| {
-        let (server, requests, kills) = (
-            RwLock::new(site.serve()),
-            AtomicUsize::new(0),
-            AtomicUsize::new(0),
-        );
+        let server = RwLock::new(site.serve());
+        let requests = AtomicUsize::new(0);
+        let kills = AtomicUsize::new(0);
         sell_until_acknowledged(400, |player, id| {
             if requests.fetch_add(1, SeqCst) % 90 == 89 {
                 let mut server = server.write().unwrap();
@@ -90,7 +89,8 @@ fn one_studios_hanging_store_is_answered_for_in_time_and_stops_no_other() {
         (&answers[..19], answers[19].as_str()),
         (&vec!["503 unavailable".to_owned(); 19][..], "200 applied")
     );
-    // The server's own measure, which a busy test machine's scheduling does not stretch as it does a client's.
+    // The server's own measure, which a busy test machine's scheduling does not stretch as it does
+    // a client's.
     assert!(site.read("log").lines().all(|line| {
         serde_json::from_str::<Value>(line).unwrap()["micros"]
             .as_u64()

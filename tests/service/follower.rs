@@ -98,7 +98,8 @@ fn a_held_up_gift_goes_to_its_buyer_when_its_recipient_is_erased_with_no_further
 #[test]
 fn an_unfinished_gift_is_finished_in_the_store_that_it_is_imported_into() {
     let config = format!("{CONFIG}{GIFT_OF_VIP}").replace("vip = {", "vip = { refund = \"clamp\",");
-    let (from, to) = (Site::new(&config), Site::new(&config));
+    let from = Site::new(&config);
+    let to = Site::new(&config);
     let server = from.serve();
     intend(&server, 7, 998);
     server.op(8, json!({"once": "own", "product": "vip"}));
@@ -111,7 +112,8 @@ fn an_unfinished_gift_is_finished_in_the_store_that_it_is_imported_into() {
 
 #[test]
 fn an_import_of_an_erasure_cuts_the_links_of_a_player_who_had_no_record() {
-    let (from, to) = (Site::new(CONFIG), Site::new(CONFIG));
+    let from = Site::new(CONFIG);
+    let to = Site::new(CONFIG);
     intend(&from.serve(), 7, 999);
     let links_after_a_move = || -> u64 {
         to.run_with(&["import"], &from.run(&["export"]).ok()).ok();
@@ -197,10 +199,8 @@ fn one_failed_call_fails_no_webhook_chore_or_secret() {
         .parameters
         .insert("/hook".into(), "new_hook-secret".into());
     let site = Site::on_dynamodb(&CONFIG.replace("env:NEW_HOOK", "ssm:/hook"), &aws);
-    let (api, relay) = (
-        site.lambda("grantonce-webhook"),
-        site.lambda("grantonce-relay"),
-    );
+    let api = site.lambda("grantonce-webhook");
+    let relay = site.lambda("grantonce-relay");
     aws.behaviour().fail_every = Some(2);
     for player in 0..4 {
         let payload = json!({"UserId": player, "GameIds": [222]});

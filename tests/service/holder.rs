@@ -1,4 +1,5 @@
-//! A game server for a test to kill: it opens player 7, sells without saving, beats, says so, and waits.
+//! A game server for a test to kill: it opens player 7, sells without saving, beats, says so, and
+//! waits.
 
 use std::sync::Arc;
 

@@ -35,10 +35,8 @@ fn encoded(zipped: bool, mut event: Value) -> Value {
 fn the_function_grants_once_from_every_kind_of_event_a_named_stage_included() {
     let site = Site::on_dynamodb(CONFIG, &Aws::start());
     let lambda = site.lambda("grantonce-webhook");
-    let (http, rest) = (
-        |id| http_event("live", "POST", RECEIPTS, &receipt(7, id)),
-        |id| rest_event("POST", RECEIPTS, &receipt(7, id)),
-    );
+    let http = |id| http_event("live", "POST", RECEIPTS, &receipt(7, id));
+    let rest = |id| rest_event("POST", RECEIPTS, &receipt(7, id));
     let events = [
         http(1),
         on_stage("prod", http(2)),
@@ -135,7 +133,8 @@ fn the_function_refuses_to_start_on_storage_that_would_lose_purchases() {
 
 #[test]
 fn the_function_reaches_dynamodb_over_https_with_ssl_cert_file() {
-    let (aws, certificate) = (Aws::start(), Certificate::generate());
+    let aws = Aws::start();
+    let certificate = Certificate::generate();
     let mut site = Site::on_dynamodb(CONFIG, &aws);
     site.env.push((
         "AWS_ENDPOINT_URL",
@@ -233,7 +232,8 @@ fn iam_allows_exactly_the_calls_that_each_function_makes_and_alarms_watch_the_me
     );
     let mut webhook = http_event("", "POST", "/v1/studios/acme/webhooks/roblox", &body);
     webhook["headers"]["roblox-signature"] = json!(sign("new_hook-secret", 0, &body.to_string()));
-    // With the record unreadable the erasure is kept, which leaves the relay's chores something to do.
+    // With the record unreadable the erasure is kept, which leaves the relay's chores something to
+    // do.
     let key = json!({"pk": {"S": "obby/9"}, "sk": {"S": "record"}});
     aws.dynamodb("PutItem", json!({"TableName": "purchases", "Item": key}));
     assert!(api.request(&webhook).ok()["kept"].is_string());
@@ -259,7 +259,8 @@ fn iam_allows_exactly_the_calls_that_each_function_makes_and_alarms_watch_the_me
         let record = aws.dynamodb("GetItem", json!({"TableName": "purchases", "Key": key}));
         record["Item"]["ttl"].is_object().then_some(())
     });
-    // Lambda itself makes these with the relay's role, to log, to read the stream and to report a batch given up.
+    // Lambda itself makes these with the relay's role, to log, to read the stream and to report a
+    // batch given up.
     let lambdas = |action: &String| {
         action.starts_with("logs:")
             || action.starts_with("sqs:")

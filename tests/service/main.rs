@@ -1,5 +1,5 @@
-//! The built binaries, against real storage. A test that starts with `row_N` proves that row of the behaviour table
-//! in `docs/guarantees.md`.
+//! The built binaries, against real storage. A test that starts with `row_N` proves that row of the
+//! behaviour table in `docs/guarantees.md`.
 
 mod adapters;
 mod backup;
@@ -7,6 +7,7 @@ mod bad_input;
 mod commands;
 mod config;
 mod console;
+mod erasure;
 mod events;
 mod faults;
 mod follower;

@@ -20,10 +20,8 @@ fn every_promise_and_behaviour_in_the_manual_has_its_test() {
         ("H", tests_in("tests/service")),
         ("L", tests_in("tests/roblox/specs")),
     ];
-    let (manual, mut checked) = (
-        std::fs::read_to_string(root().join("docs/guarantees.md")).unwrap(),
-        0,
-    );
+    let manual = std::fs::read_to_string(root().join("docs/guarantees.md")).unwrap();
+    let mut checked = 0;
     for cells in manual
         .lines()
         .map(|line| line.split('|').map(str::trim).collect::<Vec<_>>())

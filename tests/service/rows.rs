@@ -257,7 +257,8 @@ fn row_26_a_receipt_is_replayed_after_10_000_purchases_which_cost_no_more_than_a
         });
     }
     let (server, aws, site) = on_dynamodb();
-    // On a busy machine the DynamoDB server can outlast a call's patience, and an import may be run again.
+    // On a busy machine the DynamoDB server can outlast a call's patience, and an import may be run
+    // again.
     let export = from.run(&["export"]).ok();
     assert!((0..4).any(|_| site.run_with(&["import"], &export).success));
     assert_eq!(
@@ -281,7 +282,8 @@ fn row_26_a_receipt_is_replayed_after_10_000_purchases_which_cost_no_more_than_a
         };
         (calls.len(), units(true), units(false))
     };
-    let (long, short) = (cost(7_000_000_001), cost(7_000_000_002));
+    let long = cost(7_000_000_001);
+    let short = cost(7_000_000_002);
     assert!(long == short && long.2 <= 3.0, "{long:?} against {short:?}");
     assert_eq!(server.coins(7_000_000_001), 1_002_100);
 }

@@ -66,10 +66,8 @@ fn with_no_config_the_printed_curl_line_grants_once_and_a_restart_keeps_it() {
 fn sigterm_finishes_the_requests_under_way() {
     let site = Site::new(CONFIG);
     let mut server = site.serve();
-    let (address, body) = (
-        server.url.replace("http://", ""),
-        receipt(7, "a").to_string(),
-    );
+    let address = server.url.replace("http://", "");
+    let body = receipt(7, "a").to_string();
     let mut stream = TcpStream::connect(&address).unwrap();
     let head = "POST /v1/games/obby/receipts HTTP/1.1\r\nauthorization: Bearer live-secret\r\nexpect: 100-continue";
     write!(stream, "{head}\r\ncontent-length: {}\r\n\r\n", body.len()).unwrap();

@@ -146,7 +146,8 @@ fn a_holder_hears_of_grants_and_asks_at_its_next_beat() {
 
 #[test]
 fn on_lambda_one_request_beats_for_all_players_with_no_durable_call() {
-    let (aws, redis) = (Aws::start(), Redis::start(None));
+    let aws = Aws::start();
+    let redis = Redis::start(None);
     let site = Site::on_dynamodb(&with_snapshots(&redis.url), &aws);
     let lambda = site.lambda("grantonce-webhook");
     let call = |verb: &str, players: Vec<Value>| {

@@ -4,7 +4,9 @@
 //! # #[tokio::main(flavor = "current_thread")] async fn main() {
 //! use std::sync::Arc;
 //!
-//! grantonce_adapters::conformance::store(Arc::new(grantonce_adapters::MemoryStore::default())).await;
+//! use grantonce_adapters::{MemoryStore, conformance};
+//!
+//! conformance::store(Arc::new(MemoryStore::default())).await;
 //! # }
 //! ```
 

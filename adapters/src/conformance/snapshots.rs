@@ -53,7 +53,9 @@ async fn an_earlier_version_never_replaces_a_later_one(snapshots: &dyn Snapshots
 async fn the_latest_of_racing_puts_stays(snapshots: &Arc<dyn Snapshots>) {
     let key = fresh_key();
     let puts = (0..32u8).map(|index| {
-        let (snapshots, key, count) = (snapshots.clone(), key.clone(), index.wrapping_mul(13) % 32);
+        let snapshots = snapshots.clone();
+        let key = key.clone();
+        let count = index.wrapping_mul(13) % 32;
         tokio::spawn(async move {
             snapshots
                 .put(&key, version(1, count.into()), &[count], LIFE)

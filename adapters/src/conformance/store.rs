@@ -48,11 +48,10 @@ fn bytes(seqs: std::ops::RangeInclusive<u64>) -> Vec<Vec<u8>> {
 }
 
 async fn a_write_needs_the_current_revision(store: &dyn Store) {
-    let (key, first) = (fresh_key(), write(None, b"first"));
-    let (revision, second) = (
-        first.record.revision,
-        write(Some(first.record.revision), b"second"),
-    );
+    let key = fresh_key();
+    let first = write(None, b"first");
+    let revision = first.record.revision;
+    let second = write(Some(first.record.revision), b"second");
     assert_eq!(store.read(&key).await, Ok(None));
     assert_eq!(
         store.write(&key, &second).await,
@@ -89,14 +88,12 @@ async fn a_write_needs_the_current_revision(store: &dyn Store) {
 }
 
 async fn the_largest_record_comes_back_whole(store: &dyn Store) {
-    let (key, large) = (
-        fresh_key(),
-        write(
-            None,
-            &(0..limits::RECORD_BYTES)
-                .map(|at| at as u8)
-                .collect::<Vec<_>>(),
-        ),
+    let key = fresh_key();
+    let large = write(
+        None,
+        &(0..limits::RECORD_BYTES)
+            .map(|at| at as u8)
+            .collect::<Vec<_>>(),
     );
     assert_eq!(store.write(&key, &large).await, Written::Stored);
     assert!(
@@ -108,7 +105,8 @@ async fn the_largest_record_comes_back_whole(store: &dyn Store) {
 async fn racing_writers_lose_no_update(store: &Arc<dyn Store>) {
     let key = fresh_key();
     let writers = (0..16).map(|_| {
-        let (store, key) = (store.clone(), key.clone());
+        let store = store.clone();
+        let key = key.clone();
         tokio::spawn(async move {
             let mut won = 0;
             while won < 5 {
@@ -152,7 +150,8 @@ async fn listing_gives_each_record_of_a_prefix_once(store: &dyn Store) {
         .archive(&keys[0], Id(1), &entries(1..=2))
         .await
         .unwrap();
-    let (mut listed, mut from) = (Vec::new(), None);
+    let mut listed = Vec::new();
+    let mut from = None;
     loop {
         let page = store.list(&prefix, from).await.unwrap();
         listed.extend(page.records.into_iter().map(|(key, _)| key));
@@ -166,7 +165,8 @@ async fn listing_gives_each_record_of_a_prefix_once(store: &dyn Store) {
 }
 
 async fn archived_entries_are_found_by_name_and_paged_by_seq(store: &dyn Store) {
-    let (key, ledger) = (fresh_key(), Id(1));
+    let key = fresh_key();
+    let ledger = Id(1);
     for overlapping in [1..=4, 3..=4, 1..=1, 5..=9, 5..=120, 10..=10] {
         store
             .archive(&key, ledger, &entries(overlapping))
@@ -205,7 +205,8 @@ async fn archived_entries_are_found_by_name_and_paged_by_seq(store: &dyn Store) 
 }
 
 async fn a_sweep_deletes_one_ledger_only(store: &dyn Store) {
-    let (key, record) = (fresh_key(), write(None, b"record"));
+    let key = fresh_key();
+    let record = write(None, b"record");
     assert_eq!(store.write(&key, &record).await, Written::Stored);
     for ledger in [Id(1), Id(2)] {
         store

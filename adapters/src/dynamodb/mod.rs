@@ -4,8 +4,9 @@
 //! |---|---|---|
 //! | key | `record` | `rev`, the record in `b`, and perhaps `ttl` and `notice` |
 //! | `archive#`key`#`ledger | `name#`name | the entry in `b` |
-//! | the same | `seq#`last`#`first | those entries in `entries`: one item for several saves write units |
+//! | the same | `seq#`last`#`first | those entries in `entries`, together to save write units |
 //! | `shelf#`shelf | `item#`id | the item in `b` |
+//! | `follower` | `record` | how far `serve` has read the stream |
 
 mod client;
 mod item;

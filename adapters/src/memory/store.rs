@@ -21,7 +21,8 @@ pub enum Fault {
     Fail,
     /// It lands, and the writer is not told.
     LoseReply,
-    /// The writer is not told, and it lands on [`MemoryStore::land_late_writes`], if its revision still matches.
+    /// The writer is not told, and it lands on [`MemoryStore::land_late_writes`], if its revision
+    /// still matches.
     LandLate,
     /// It never lands and never answers.
     Hang,
@@ -68,7 +69,8 @@ impl Waiting {
 }
 
 impl MemoryStore {
-    /// Makes the next `times` writes go wrong, in place of any faults still waiting. The core tries a write five times.
+    /// Makes the next `times` writes go wrong, in place of any faults still waiting. The core tries
+    /// a write five times.
     pub fn fault(&self, fault: Fault, times: usize) {
         lock(&self.0).faults = vec![fault; times].into();
     }

@@ -1,4 +1,5 @@
-//! One SQLite file. A write is on disk before it is answered, and any number of processes may share the file.
+//! One SQLite file. A write is on disk before it is answered, and any number of processes may share
+//! the file.
 
 mod outbox;
 mod worker;
@@ -41,29 +42,29 @@ fn stored(row: &Row) -> rusqlite::Result<Stored> {
 }
 
 fn swap(db: &Connection, key: &str, write: &Write) -> rusqlite::Result<Written> {
-    let Write {
-        expected,
-        record: Stored { revision, bytes },
-        expires,
-        notice,
-    } = write;
-    let changed = match expected {
-        None => (db.prepare_cached("INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING")?)
-            .execute(params![key, revision.to_string(), expires, bytes])?,
-        Some(expected) => (db.prepare_cached(
-            "UPDATE records SET revision = ?, expires = ?, bytes = ? WHERE key = ? AND revision = ?",
-        )?)
-        .execute(params![revision.to_string(), expires, bytes, key, expected.to_string()])?,
+    let revision = write.record.revision.to_string();
+    let bytes = &write.record.bytes;
+    let changed = match write.expected {
+        None => {
+            let sql = "INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
+            let values = params![key, revision, write.expires, bytes];
+            db.prepare_cached(sql)?.execute(values)?
+        }
+        Some(expected) => {
+            let sql = "UPDATE records SET revision = ?, expires = ?, bytes = ?
+                       WHERE key = ? AND revision = ?";
+            let values = params![revision, write.expires, bytes, key, expected.to_string()];
+            db.prepare_cached(sql)?.execute(values)?
+        }
     };
-    if let (1, Some(notice)) = (changed, notice) {
-        db.prepare_cached("INSERT INTO outbox (key, notice) VALUES (?, ?)")?
-            .execute([key, notice])?;
+    if changed == 0 {
+        return Ok(Written::Conflict);
     }
-    Ok(if changed == 1 {
-        Written::Stored
-    } else {
-        Written::Conflict
-    })
+    if let Some(notice) = &write.notice {
+        let sql = "INSERT INTO outbox (key, notice) VALUES (?, ?)";
+        db.prepare_cached(sql)?.execute([key, notice])?;
+    }
+    Ok(Written::Stored)
 }
 
 fn ledger_key(key: &str, ledger: Id) -> String {
@@ -103,7 +104,8 @@ impl Store for SqliteStore {
             from.map_or_else(|| prefix.to_owned(), |last| last + "\0"),
             past(prefix),
         ];
-        let sql = "SELECT key, revision, bytes FROM records WHERE key >= ? AND key < ? ORDER BY key LIMIT 100";
+        let sql = "SELECT key, revision, bytes FROM records
+                   WHERE key >= ? AND key < ? ORDER BY key LIMIT 100";
         let page = move |db: &Connection| {
             db.prepare_cached(sql)?
                 .query_map(range.each_ref(), |row| Ok((row.get(0)?, stored(row)?)))?
@@ -152,7 +154,8 @@ impl Store for SqliteStore {
         let ledger = ledger_key(key, ledger);
         let after = clamp(after.0);
         let limit = clamp(limit);
-        let sql = "SELECT CAST(bytes AS BLOB) FROM archive WHERE ledger = ? AND seq > ? ORDER BY seq LIMIT ?";
+        let sql = "SELECT CAST(bytes AS BLOB) FROM archive
+                   WHERE ledger = ? AND seq > ? ORDER BY seq LIMIT ?";
         self.reader
             .query(move |db| {
                 db.prepare_cached(sql)?
@@ -164,7 +167,8 @@ impl Store for SqliteStore {
 
     async fn sweep(&self, key: &str, ledger: Id) -> StoreResult<()> {
         // In slices, so that purchases get their turn at the file.
-        let sql = "DELETE FROM archive WHERE rowid IN (SELECT rowid FROM archive WHERE ledger = ? LIMIT 2000)";
+        let sql = "DELETE FROM archive
+                   WHERE rowid IN (SELECT rowid FROM archive WHERE ledger = ? LIMIT 2000)";
         loop {
             let ledger = ledger_key(key, ledger);
             if self

@@ -1,4 +1,5 @@
-//! A thread that owns one connection. The writer commits all waiting jobs together, so they share one `fsync`.
+//! A thread that owns one connection. The writer commits all waiting jobs together, so they share
+//! one `fsync`.
 
 use std::{
     path::{Path, PathBuf},
@@ -38,7 +39,7 @@ impl<T: Send, F: FnMut(&Connection) -> rusqlite::Result<T> + Send> Job for Call<
     fn answer(self: Box<Self>, committed: Result<(), Failure>) {
         let Self { result, reply, .. } = *self;
         if let Some(answer) = committed.map(|()| result).transpose() {
-            drop(reply.send(answer));
+            let _caller_gone = reply.send(answer);
         }
     }
 }
@@ -79,11 +80,13 @@ impl Worker {
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Failure> {
         let (reply, answer) = oneshot::channel();
-        drop(self.0.send(Box::new(Call {
+        let call = Call {
             work,
             result: None,
             reply,
-        })));
+        };
+        // If the thread has stopped, the reply is dropped, and that is reported below.
+        let _ = self.0.send(Box::new(call));
         answer.await.unwrap_or_else(|_| {
             Err(Failure::Unknown(StoreError(
                 "the SQLite thread has stopped".into(),
@@ -131,7 +134,8 @@ fn run(
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
-    // SQLite's own handler sleeps up to 100 ms, which lets a busy process starve another on the same file.
+    // SQLite's own handler sleeps up to 100 ms, which lets a busy process starve another on the
+    // same file.
     connection.busy_handler(Some(|tries| {
         std::thread::sleep(Duration::from_micros(500));
         tries < 2_000
@@ -139,7 +143,8 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     // `secure_delete` is for erasure. `fullfsync` is what makes a commit durable on macOS.
     let set_up = || {
         connection.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+             PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;",
         )?;
         connection.execute_batch(SCHEMA)
     };

@@ -320,7 +320,8 @@ impl<D: Data> Game<D> {
         backup::roster(&self.context, from).await
     }
 
-    /// Audits a record from the [`roster`](Self::roster), and shows each entry to `each` on the way.
+    /// Audits a record from the [`roster`](Self::roster), and shows each entry to `each` on the
+    /// way.
     pub async fn audit(
         &self,
         record: &Record,

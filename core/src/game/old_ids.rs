@@ -29,8 +29,8 @@ pub(super) async fn import(
     Ok(added)
 }
 
-/// The PurchaseIds in another library's list: a plain array, `{Ids, Order}`, KeepBlox's `receipts`, or Ledger's
-/// `_Received`. The list may be given alone or inside the table that holds it.
+/// The PurchaseIds in another library's list: a plain array, `{Ids, Order}`, KeepBlox's `receipts`,
+/// or Ledger's `_Received`. The list may be given alone or inside the table that holds it.
 pub fn old_purchase_ids(list: &Value) -> Result<Vec<String>> {
     let invalid = || {
         Reason::Invalid.because(
@@ -47,7 +47,8 @@ pub fn old_purchase_ids(list: &Value) -> Result<Vec<String>> {
             _ => Err(invalid()),
         }
     };
-    // A game on Ledger chooses its own Once names: `receipt:ID`, `order:ID` and the id alone are all in its manual.
+    // A game on Ledger chooses its own Once names: `receipt:ID`, `order:ID` and the id alone are
+    // all in its manual.
     let tagged = |names: Vec<String>| {
         let once = names.iter().filter_map(|name| name.strip_prefix("o:"));
         once.filter_map(|name| name.rsplit(':').next())

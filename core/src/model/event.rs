@@ -26,7 +26,8 @@ impl Event {
     }
 }
 
-/// Where an entry is. It holds none of the entry's content, so an erasure reaches work not yet done.
+/// Where an entry is. It holds none of the entry's content, so an erasure reaches work not yet
+/// done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Address {
     pub player: PlayerId,

@@ -168,7 +168,8 @@ impl Seq {
     }
 }
 
-/// A random id of a ledger, entry, lease or gift. It is written as text, because Luau rounds large numbers.
+/// A random id of a ledger, entry, lease or gift. It is written as text, because Luau rounds large
+/// numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(pub u64);
 
@@ -203,8 +204,8 @@ impl<'de> Deserialize<'de> for Id {
     }
 }
 
-/// One version of a record. The nonce keeps revisions apart where counts repeat: between rival writes,
-/// after a tombstone expires, and after a restore.
+/// One version of a record. The nonce keeps revisions apart where counts repeat: between rival
+/// writes, after a tombstone expires, and after a restore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Revision {
     pub count: u64,

@@ -23,9 +23,11 @@ pub struct Write {
     /// The revision that must be current; `None` if there must be no record.
     pub expected: Option<Revision>,
     pub record: Stored,
-    /// When the store may delete the record, in milliseconds since 1970. It replaces any earlier expiry.
+    /// When the store may delete the record, in milliseconds since 1970. It replaces any earlier
+    /// expiry.
     pub expires: Option<u64>,
-    /// Announces new entries and unfinished work. It goes to the store's outbox or change stream if and only if the record is stored.
+    /// Announces new entries and unfinished work. It goes to the store's outbox or change stream if
+    /// and only if the record is stored.
     pub notice: Option<String>,
 }
 
@@ -34,7 +36,8 @@ pub struct Write {
 pub enum Written {
     /// Durably.
     Stored,
-    /// The current revision is not the expected one. That may be this write's own doing, on an earlier attempt.
+    /// The current revision is not the expected one. That may be this write's own doing, on an
+    /// earlier attempt.
     Conflict,
     /// It may have landed, or may yet land. The right answer whenever in doubt.
     Unknown(StoreError),
@@ -80,11 +83,12 @@ pub trait Store: Send + Sync {
         limit: usize,
     ) -> StoreResult<Vec<Vec<u8>>>;
 
-    /// Deletes a ledger's archive, and its notices in the outbox. A call that is cut short keeps the progress that it made.
+    /// Deletes a ledger's archive, and its notices in the outbox. A call that is cut short keeps
+    /// the progress that it made.
     async fn sweep(&self, key: &str, ledger: Id) -> StoreResult<()>;
 
-    /// Puts an item on a shelf, or with `None` takes it off. A shelf is a sorted map for what erasure must be able
-    /// to delete piece by piece: gift links, kept notifications, parked work.
+    /// Puts an item on a shelf, or with `None` takes it off. A shelf is a sorted map for what
+    /// erasure must be able to delete piece by piece: gift links, kept notifications, parked work.
     async fn shelve(&self, shelf: &str, id: &str, bytes: Option<Vec<u8>>) -> StoreResult<()>;
 
     /// The first `limit` items whose ids are `from` or later, in byte order.

@@ -231,7 +231,8 @@ impl Rules {
         })
     }
 
-    /// Runs a change that makes new data, and accepts it only if it neither panics nor breaks the schema.
+    /// Runs a change that makes new data, and accepts it only if it neither panics nor breaks the
+    /// schema.
     pub fn checked<T>(
         &self,
         change: impl FnOnce() -> Result<(Value, T), String>,

@@ -9,8 +9,8 @@ pub(crate) type Validator = Box<dyn Fn(&Value) -> Result<(), String> + Send + Sy
 pub(crate) struct Schema {
     /// A new player's stored data.
     pub initial: Value,
-    /// Values that stand in for missing ones, and whose types the data must keep. A field is stored only
-    /// once something changes it, so the history explains all that is stored.
+    /// Values that stand in for missing ones, and whose types the data must keep. A field is stored
+    /// only once something changes it, so the history explains all that is stored.
     pub defaults: Map<String, Value>,
     pub validators: Vec<Validator>,
 }
@@ -72,7 +72,9 @@ fn fill(parent: &mut Value, key: &str, default: &Value) {
         return;
     };
     match (table.get_mut(key), default) {
-        (None, _) => drop(table.insert(key.to_owned(), default.clone())),
+        (None, _) => {
+            table.insert(key.to_owned(), default.clone());
+        }
         (Some(value), Value::Object(_)) if json::is_empty_table(value) => *value = default.clone(),
         (Some(value), Value::Object(defaults)) => defaults
             .iter()

@@ -56,14 +56,16 @@ impl Edit {
         ))
     }
 
-    /// The data to store. Fields that the type does not know stay: a newer deployment may have granted them.
+    /// The data to store. Fields that the type does not know stay: a newer deployment may have
+    /// granted them.
     pub fn onto<D: Data>(self, stored: &Value) -> Value {
         if self.before == *stored {
             return self.after;
         }
         let mut merged = self.after.clone();
         keep_unknown(&mut merged, &self.before, stored);
-        // A field renamed with `#[serde(alias)]` looks unknown, but the type refuses to read both spellings.
+        // A field renamed with `#[serde(alias)]` looks unknown, but the type refuses to read both
+        // spellings.
         if read::<D>(&merged).is_ok() {
             merged
         } else {
@@ -79,7 +81,9 @@ fn keep_unknown(after: &mut Value, before: &Value, stored: &Value) {
     for (key, value) in stored {
         match (before.get(key), after.get_mut(key)) {
             (Some(before), Some(after)) => keep_unknown(after, before, value),
-            (None, None) => drop(after.insert(key.clone(), value.clone())),
+            (None, None) => {
+                after.insert(key.clone(), value.clone());
+            }
             _ => {}
         }
     }

@@ -145,7 +145,8 @@ impl<J: Job> Lane<J> {
         }
     }
 
-    /// Tries the parked jobs that are due, and those that fail again for as long as others get done.
+    /// Tries the parked jobs that are due, and those that fail again for as long as others get
+    /// done.
     pub async fn drain(&self, worker: &impl Worker<Job = J>) -> Tally {
         let mut total = self.pass(worker, Pick::Due).await;
         let mut last = total;

@@ -12,7 +12,8 @@ async fn exported<D: Data>(game: &Game<D>) -> Exported {
         .unwrap()
 }
 
-/// Copies the player, with only the first `entries` of the archive. False if the store had it already.
+/// Copies the player, with only the first `entries` of the archive. False if the store had it
+/// already.
 async fn copy(from: &Game<Wallet>, to: &Game<Wallet>, entries: usize) -> Result<bool> {
     let exported = exported(from).await;
     let archive = from
@@ -31,7 +32,8 @@ async fn copy(from: &Game<Wallet>, to: &Game<Wallet>, entries: usize) -> Result<
 
 #[tokio::test(start_paused = true)]
 async fn an_import_keeps_every_name_and_can_be_resumed() {
-    let ((_, old), (shop, new)) = (open_shop(), open_shop());
+    let (_, old) = open_shop();
+    let (shop, new) = open_shop();
     buy_many(&old, 0..10).await;
     assert_eq!(
         (
@@ -52,7 +54,8 @@ async fn an_import_keeps_every_name_and_can_be_resumed() {
 
 #[tokio::test(start_paused = true)]
 async fn an_import_never_overwrites_a_newer_record_and_moving_back_catches_up() {
-    let ((_, old), (_, new)) = (open_shop(), open_shop());
+    let (_, old) = open_shop();
+    let (_, new) = open_shop();
     buy_many(&old, 0..6).await;
     copy(&old, &new, 99).await.unwrap();
     buy_many(&new, 6..20).await;
@@ -73,7 +76,8 @@ async fn an_import_never_overwrites_a_newer_record_and_moving_back_catches_up() 
 #[tokio::test(start_paused = true)]
 async fn an_import_refuses_a_history_that_has_forked() {
     for (shared, here, there) in [(0, 1, 2), (2, 1, 1), (2, 1, 2), (2, 1, 9), (2, 9, 1)] {
-        let ((_, old), (shop, new)) = (open_shop(), open_shop());
+        let (_, old) = open_shop();
+        let (shop, new) = open_shop();
         if shared > 0 {
             buy_many(&old, 0..shared).await;
             copy(&old, &new, 99).await.unwrap();
@@ -90,7 +94,8 @@ async fn an_import_refuses_a_history_that_has_forked() {
 
 #[tokio::test(start_paused = true)]
 async fn an_erasure_holds_across_imports_in_both_directions() {
-    let ((shop, old), (_, new)) = (open_shop(), open_shop());
+    let (shop, old) = open_shop();
+    let (_, new) = open_shop();
     buy_many(&old, 0..6).await;
     copy(&old, &new, 99).await.unwrap();
     new.erase(P).await.unwrap();
@@ -105,7 +110,9 @@ async fn an_erasure_holds_across_imports_in_both_directions() {
 
 #[tokio::test(start_paused = true)]
 async fn an_import_that_was_cut_short_yields_to_an_erasure_and_not_to_an_older_export() {
-    let ((_, old), (_, older), (shop, new)) = (open_shop(), open_shop(), open_shop());
+    let (_, old) = open_shop();
+    let (_, older) = open_shop();
+    let (shop, new) = open_shop();
     buy_many(&old, 0..10).await;
     copy(&old, &older, 99).await.unwrap();
     old.open(P, "a").await.unwrap().close().await.unwrap();
@@ -128,7 +135,8 @@ async fn an_import_that_was_cut_short_yields_to_an_erasure_and_not_to_an_older_e
 #[tokio::test(start_paused = true)]
 async fn an_import_replaces_a_record_that_holds_nothing_and_no_other() {
     for has_played in [false, true] {
-        let ((_, old), (_, new)) = (open_shop(), open_shop());
+        let (_, old) = open_shop();
+        let (_, new) = open_shop();
         buy(&old, "a").await.unwrap();
         new.process_receipt(&Receipt::new(P, 404, "deferred"))
             .await
@@ -150,12 +158,11 @@ async fn an_import_replaces_a_record_that_holds_nothing_and_no_other() {
 
 #[tokio::test(start_paused = true)]
 async fn an_import_refuses_entries_out_of_place_and_a_record_that_is_not_whole() {
-    let ((_, old), (_, new)) = (open_shop(), open_shop());
+    let (_, old) = open_shop();
+    let (_, new) = open_shop();
     buy_many(&old, 0..6).await;
-    let (whole, entries) = (
-        exported(&old).await,
-        old.entries(P, Seq(0), 9).await.unwrap().entries,
-    );
+    let whole = exported(&old).await;
+    let entries = old.entries(P, Seq(0), 9).await.unwrap().entries;
     for wrong in [&entries[1..3], &entries[..5]] {
         assert_eq!(
             reason(

@@ -94,13 +94,11 @@ async fn the_mark_only_gains_whatever_order_reports_come_in() {
             (Seq(5), expected)
         );
     }
-    let (writes, forged) = (
-        shop.store.writes(),
-        Cursor {
-            id: Some(Id(1)),
-            ..at[6]
-        },
-    );
+    let writes = shop.store.writes();
+    let forged = Cursor {
+        id: Some(Id(1)),
+        ..at[6]
+    };
     assert_eq!(
         feed(&game, "p", Some(at[6]), Some((forged, &[])))
             .await

@@ -220,7 +220,8 @@ async fn events_that_a_sink_never_takes_hold_back_none_of_its_others() {
 async fn a_dead_sink_holds_back_no_other_costs_little_and_loses_nothing_in_a_week() {
     for takes in [Duration::ZERO, Duration::from_secs(5)] {
         let (_, game) = with_sales(400).await;
-        let (dead, sound) = (Listener::dead(takes), Listener::sound("sound"));
+        let dead = Listener::dead(takes);
+        let sound = Listener::sound("sound");
         let follower = follow(&game, &[&dead, &sound]);
         wait(20_000).await;
         assert_eq!(sound.heard.lock().unwrap().len(), 400);

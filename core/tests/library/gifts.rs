@@ -367,7 +367,8 @@ async fn however_a_gift_races_its_recipients_erasure_a_refund_leaves_it_with_nob
     let mut ends = std::collections::BTreeSet::new();
     for seed in 0..400 {
         let shop = Shop::slow(seed);
-        let (seller, eraser) = (shop.server(), shop.server());
+        let seller = shop.server();
+        let eraser = shop.server();
         intend(&seller, FRIEND, 1).await;
         let sell = async {
             wait(seed % 100).await;

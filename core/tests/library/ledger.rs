@@ -182,7 +182,8 @@ async fn row_30_a_name_survives_archiving_a_rejoin_and_racing_replays() {
     let (shop, game) = open_shop();
     buy_many(&game, 0..20).await;
     game.open(P, "a").await.unwrap().close().await.unwrap();
-    let (session, other) = (game.open(P, "b").await.unwrap(), shop.server());
+    let session = game.open(P, "b").await.unwrap();
+    let other = shop.server();
     let (here, there) = tokio::join!(session.commit(receipt("n0").op()), buy(&other, "n0"));
     assert_eq!(
         (outcome(here), there, shop.coins().await),

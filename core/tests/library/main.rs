@@ -1,5 +1,5 @@
-//! The library, as a Rust user calls it. A test that starts with `row_N` proves that row of the behaviour table
-//! in `docs/guarantees.md`.
+//! The library, as a Rust user calls it. A test that starts with `row_N` proves that row of the
+//! behaviour table in `docs/guarantees.md`.
 
 mod backup;
 mod catch_up;
@@ -12,6 +12,7 @@ mod order;
 mod properties;
 mod receipts;
 mod refunds;
+mod remote_sessions;
 mod sessions;
 mod setup;
 mod shop;

@@ -47,8 +47,9 @@ async fn sell(store: MockStorage, listener: MockListener) {
 
 #[tokio::test(start_paused = true)]
 async fn the_write_comes_first_then_the_answer_then_the_event() {
-    let (mut store, mut listener, mut order) =
-        (MockStorage::new(), MockListener::new(), Sequence::new());
+    let mut store = MockStorage::new();
+    let mut listener = MockListener::new();
+    let mut order = Sequence::new();
     let holds_grant_and_proof = |_: &str, write: &Write| {
         let record = Encoding::Json.decode(&write.record.bytes).unwrap();
         record.data()["coins"] == 100 && record.ledger().recent()[0].name.purchase_id() == Some("a")
@@ -81,7 +82,8 @@ async fn the_write_comes_first_then_the_answer_then_the_event() {
 
 #[tokio::test(start_paused = true)]
 async fn with_no_stored_write_there_is_no_grant_and_no_event() {
-    let (mut store, mut listener) = (MockStorage::new(), MockListener::new());
+    let mut store = MockStorage::new();
+    let mut listener = MockListener::new();
     store.expect_read().return_const(Ok(None));
     store
         .expect_write()
@@ -105,8 +107,9 @@ async fn full_record() -> StoreResult<Option<Stored>> {
 
 #[tokio::test(start_paused = true)]
 async fn every_attempt_reads_the_record_then_the_archive_and_archives_before_it_trims() {
-    let (mut store, mut listener, mut order) =
-        (MockStorage::new(), MockListener::new(), Sequence::new());
+    let mut store = MockStorage::new();
+    let mut listener = MockListener::new();
+    let mut order = Sequence::new();
     for written in [Written::Conflict, Written::Stored] {
         store
             .expect_read()
@@ -141,7 +144,8 @@ async fn every_attempt_reads_the_record_then_the_archive_and_archives_before_it_
 
 #[tokio::test(start_paused = true)]
 async fn an_archive_that_cannot_be_read_is_never_taken_for_absence() {
-    let (mut store, mut listener) = (MockStorage::new(), MockListener::new());
+    let mut store = MockStorage::new();
+    let mut listener = MockListener::new();
     store.expect_read().return_const(full_record().await);
     store
         .expect_find()
@@ -157,7 +161,8 @@ async fn an_archive_that_cannot_be_read_is_never_taken_for_absence() {
 
 #[tokio::test(start_paused = true)]
 async fn a_caller_that_keeps_losing_soon_gets_out_of_the_way_and_tries_hardest_at_the_end() {
-    let (mut store, start) = (MockStorage::new(), tokio::time::Instant::now());
+    let mut store = MockStorage::new();
+    let start = tokio::time::Instant::now();
     let (sender, attempts) = std::sync::mpsc::channel();
     store.expect_read().return_const(Ok(None));
     store.expect_write().returning(move |_, _| {

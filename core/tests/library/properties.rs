@@ -95,7 +95,8 @@ proptest! {
             let game = Shop::default().json().recent(2).refund(RefundPolicy::Debt).build().unwrap();
             buy(&game, "a").await.unwrap();
             for (name, effects, is_refund) in ops {
-                let (before, name) = (game.record(P).await.unwrap(), name.to_string());
+                let before = game.record(P).await.unwrap();
+                let name = name.to_string();
                 let result = if is_refund { game.refund(P, &name, By::default()).await } else { game.edit(P, Op::effects(effects).once(&name)).await };
                 assert_eq!(outcome(result) != APPLIED, game.record(P).await.unwrap() == before);
             }

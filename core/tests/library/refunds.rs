@@ -46,10 +46,8 @@ async fn a_player_buys_two_and_refunds_one_which_is_archived() {
         (refund(&game, "receipt:n0").await, shop.coins().await),
         (APPLIED, 1_100)
     );
-    let (record, entries) = (
-        game.record(P).await.unwrap(),
-        game.entries(P, Seq(0), 2).await.unwrap().entries,
-    );
+    let record = game.record(P).await.unwrap();
+    let entries = game.entries(P, Seq(0), 2).await.unwrap().entries;
     assert_eq!(
         [
             game.is_refunded(&record, &entries[0]).await,

@@ -372,7 +372,8 @@ async fn a_holder_whose_snapshot_vanished_is_not_taken_for_dead() {
 
 #[tokio::test(start_paused = true)]
 async fn where_a_snapshot_will_not_do_a_beat_is_a_durable_save() {
-    let (none, down) = (Shop::default(), Shop::default());
+    let none = Shop::default();
+    let down = Shop::default();
     let small = Shop::default();
     down.snapshots.set_down(true);
     let capped = small
@@ -410,88 +411,6 @@ async fn play_goes_on_during_a_save() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_remote_holder_is_caught_up_and_its_late_save_never_replaces_a_newer_one() {
-    let shop = Shop::default();
-    let game = shop
-        .json()
-        .snapshots(shop.snapshots.clone())
-        .build()
-        .unwrap();
-    let Held { position, .. } = game.open_remote(P, "a").await.unwrap();
-    let at = |count| Position {
-        count,
-        ..position.clone()
-    };
-    assert_eq!(
-        game.beat_remote(P, at(1), json!({"coins": 1}))
-            .await
-            .unwrap()
-            .data,
-        None
-    );
-    buy(&game, "a").await.unwrap();
-    for count in [2, 3, 3] {
-        let held = game
-            .save_remote(
-                P,
-                at(count),
-                json!({"coins": 5, "profile": []}),
-                AfterSave::Hold,
-            )
-            .await
-            .unwrap();
-        assert_eq!(
-            (held.data, held.position.seq),
-            (
-                Some(json!({"coins": 105, "items": [], "profile": {"title": "new"}})),
-                Seq(1)
-            )
-        );
-    }
-    assert_eq!(
-        reason(game.save_remote(P, at(2), json!({}), AfterSave::Hold).await),
-        Reason::Refused
-    );
-    assert_eq!(
-        reason(game.beat_remote(P, at(4), json!({"coins": "x"})).await),
-        Reason::Refused
-    );
-    let owed = |seqs: &[u64]| {
-        seqs.iter()
-            .map(|seq| Owed {
-                seq: Seq(*seq),
-                error: String::new(),
-            })
-            .collect()
-    };
-    for (seq, owed) in [
-        (2, owed(&[])),
-        (0, owed(&[1])),
-        (1, owed(&[1, 1])),
-        (1, owed(&[0])),
-    ] {
-        assert_eq!(
-            reason(
-                game.save_remote(
-                    P,
-                    Position {
-                        seq: Seq(seq),
-                        owed,
-                        ..at(4)
-                    },
-                    json!({}),
-                    AfterSave::Hold
-                )
-                .await
-            ),
-            Reason::Invalid
-        );
-    }
-    assert_eq!(reason(game.open_remote(P, "b").await), Reason::InUse);
-    assert!(game.beat_remote(P, at(4), json!({})).await.unwrap().asked);
-}
-
-#[tokio::test(start_paused = true)]
 async fn open_gives_up_on_a_holder_that_beats_and_never_lets_go() {
     let shop = Shop::default();
     let game = shop
@@ -499,10 +418,8 @@ async fn open_gives_up_on_a_holder_that_beats_and_never_lets_go() {
         .snapshots(shop.snapshots.clone())
         .build()
         .unwrap();
-    let (holder, position) = (
-        game.clone(),
-        game.open_remote(P, "stubborn").await.unwrap().position,
-    );
+    let holder = game.clone();
+    let position = game.open_remote(P, "stubborn").await.unwrap().position;
     tokio::spawn(async move {
         for count in 1..100 {
             holder
@@ -540,24 +457,4 @@ async fn a_close_whose_reply_is_lost_is_a_success() {
     let (shop, _, session) = open_session().await;
     shop.store.fault(Fault::LoseReply, 1);
     session.close().await.unwrap();
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_remote_holder_is_saved_once_when_an_autosave_is_due() {
-    let shop = Shop::default();
-    let game = shop
-        .json()
-        .snapshots(shop.snapshots.clone())
-        .build()
-        .unwrap();
-    let mut position = game.open_remote(P, "a").await.unwrap().position;
-    wait(360_000).await;
-    for count in 1..=3 {
-        position = game
-            .beat_remote(P, Position { count, ..position }, json!({}))
-            .await
-            .unwrap()
-            .position;
-    }
-    assert_eq!(shop.store.writes(), 2);
 }

@@ -205,7 +205,8 @@ async fn row_24_a_purchase_has_one_event_and_a_crash_does_not_lose_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_senseless_set_up_is_refused() {
-    let (shop, second) = (Shop::default(), std::time::Duration::from_secs(1));
+    let shop = Shop::default();
+    let second = std::time::Duration::from_secs(1);
     for name in ["", "a/b", &"x".repeat(65)] {
         assert!(
             refusal(Game::<Wallet>::builder(name, shop.store.clone(), system()))

@@ -82,7 +82,8 @@ impl Shop {
     }
 
     pub fn bare(&self) -> Builder<Wallet> {
-        let (errors, events) = (self.errors.clone(), self.events.clone());
+        let errors = self.errors.clone();
+        let events = self.events.clone();
         Game::builder("obby", self.storage(), runtime())
             .on_error(move |_, error| errors.lock().unwrap().push(error.clone()))
             .on_granted(move |event| events.lock().unwrap().push(event.clone()))

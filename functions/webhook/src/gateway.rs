@@ -19,7 +19,8 @@ struct Call {
     is_base64: bool,
 }
 
-/// `lambda_http` reads the events. Its own conversion to a request keeps the stage in the path, and panics on bad base64.
+/// `lambda_http` reads the events. Its own conversion to a request keeps the stage in the path, and
+/// panics on bad base64.
 fn call(event: LambdaRequest) -> Result<Call, &'static str> {
     match event {
         LambdaRequest::ApiGatewayV2(event) => {
@@ -75,7 +76,8 @@ pub async fn invoke(
     } else {
         Ok(body.into_bytes())
     };
-    // Bad base64 reaches the router as a body that cannot be read, and a bad path as one with no route.
+    // Bad base64 reaches the router as a body that cannot be read, and a bad path as one with no
+    // route.
     let mut request = Request::new(body.map_or_else(
         |error| Body::from_stream(futures_util::stream::iter([Err::<Vec<u8>, _>(error)])),
         Body::from,
@@ -97,7 +99,10 @@ pub async fn invoke(
         .map(|(name, value)| (name.to_string(), value.to_str().unwrap_or_default().into()))
         .collect();
     let body = String::from_utf8(to_bytes(body, usize::MAX).await?.into())?;
-    Ok(
-        json!({"statusCode": parts.status.as_u16(), "headers": headers, "body": body, "isBase64Encoded": false}),
-    )
+    Ok(json!({
+        "statusCode": parts.status.as_u16(),
+        "headers": headers,
+        "body": body,
+        "isBase64Encoded": false,
+    }))
 }

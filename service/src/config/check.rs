@@ -11,7 +11,8 @@ type Fault = (Range<usize>, String);
 pub(super) fn across_tables(config: &Config) -> Result<(), Fault> {
     let mut roblox_ids = BTreeSet::new();
     for (name, table) in &config.games {
-        let (game, fault) = (table.get_ref(), |why: String| (table.span(), why));
+        let game = table.get_ref();
+        let fault = |why: String| (table.span(), why);
         check_game_name(name).map_err(fault)?;
         let studio = game.studio.get_ref();
         if !config.studios.contains_key(studio) {
@@ -36,7 +37,8 @@ pub(super) fn across_tables(config: &Config) -> Result<(), Fault> {
         ] {
             if id.is_some() && !roblox_ids.insert((studio, field, id)) {
                 return Err(fault(format!(
-                    "another game of {studio} has the same `{field}`, so a webhook could mean either"
+                    "another game of {studio} has the same `{field}`, \
+                     so a webhook could mean either"
                 )));
             }
         }

@@ -40,7 +40,8 @@ pub struct Studio {
     pub refund_webhook: RefundWebhook,
 }
 
-/// Roblox has not published its refund notification, so the type and the dotted paths into its payload are settings.
+/// Roblox has not published its refund notification, so the type and the dotted paths into its
+/// payload are settings.
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RefundWebhook {

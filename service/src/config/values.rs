@@ -65,8 +65,10 @@ impl TryFrom<String> for SnapshotStore {
         match text.split_once(':') {
             Some(("redis" | "rediss", _)) => Ok(Self::Redis(text)),
             Some(("memory", "")) => Ok(Self::Memory),
-            _ => (Secret::try_from(text).map(Self::RedisAt))
-                .map_err(|_| "`snapshots` is \"redis://HOST\", \"rediss://HOST\", \"memory:\", or a secret that holds such a URL"),
+            _ => (Secret::try_from(text).map(Self::RedisAt)).map_err(|_| {
+                "`snapshots` is \"redis://HOST\", \"rediss://HOST\", \"memory:\", \
+                 or a secret that holds such a URL"
+            }),
         }
     }
 }
@@ -87,7 +89,8 @@ impl TryFrom<String> for Secret {
             Some(("env", name)) if !name.is_empty() => Ok(Self::Env(name.into())),
             Some(("ssm", path)) if !path.is_empty() => Ok(Self::Ssm(path.into())),
             _ => Err(
-                "a secret is \"env:NAME\" or \"ssm:/path\", or for a key \"sha256:HEX\"; never the secret itself",
+                "a secret is \"env:NAME\" or \"ssm:/path\", or for a key \"sha256:HEX\"; \
+                 never the secret itself",
             ),
         }
     }

@@ -28,7 +28,8 @@ pub use self::{
 };
 use crate::logs::{self, Metric};
 
-/// Roblox gives a webhook 5 s. The core gives up on storage after 3 s, so this is only the backstop.
+/// Roblox gives a webhook 5 s. The core gives up on storage after 3 s, so this is only the
+/// backstop.
 const DEADLINE: Duration = Duration::from_millis(3_800);
 
 pub type Answer<T> = Result<Json<T>, Problem>;

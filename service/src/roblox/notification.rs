@@ -30,7 +30,8 @@ fn by_roblox(note: Option<String>) -> By {
     }
 }
 
-/// Subscriptions grant through the game, which asks Roblox what was paid. Their payloads are unpublished.
+/// Subscriptions grant through the game, which asks Roblox what was paid. Their payloads are
+/// unpublished.
 fn is_subscription(event_type: &str) -> bool {
     event_type.contains("Subscription")
 }
@@ -139,7 +140,8 @@ impl<'a> Notification<'a> {
             }
             "" => Err(cannot("it is not JSON with an `EventType`")),
             kind => Err(cannot(format!(
-                "the type {kind} is not known; if it is a refund, set `refund_webhook` in the config"
+                "the type {kind} is not known; \
+                 if it is a refund, set `refund_webhook` in the config"
             ))),
         }
     }
@@ -211,7 +213,8 @@ impl<'a> Notification<'a> {
         }
     }
 
-    /// Only the purchase with exactly this id is reversed; never the latest of a product, or any other guess.
+    /// Only the purchase with exactly this id is reversed; never the latest of a product, or any
+    /// other guess.
     async fn refund(&self, service: &Service) -> Result<()> {
         let player = self.require_player()?;
         let fields = self.refund;
@@ -255,7 +258,8 @@ impl<'a> Notification<'a> {
             });
         }
         let [(game, _)] = games[..] else {
-            // No ledger can hold it until its receipt comes, so it is kept as a cause that may pass.
+            // No ledger can hold it until its receipt comes, so it is kept as a cause that may
+            // pass.
             return Err(Reason::Unavailable.because(format!(
                 "no purchase matches {name} yet, and its game is not clear"
             )));

@@ -1,4 +1,5 @@
-//! One request for many players. Each has a result of its own, so one player's trouble does not stop the rest.
+//! One request for many players. Each has a result of its own, so one player's trouble does not
+//! stop the rest.
 
 use axum::Json;
 use futures_util::{StreamExt, stream};

@@ -6,8 +6,9 @@ use axum::{Router, http::header, routing::get};
 
 use crate::Service;
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; \
-                      base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+                      connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; \
+                      frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 macro_rules! file {
     ($name:literal, $type:literal) => {
@@ -37,7 +38,8 @@ const FILES: [(&str, &str, &str); 10] = [
 ];
 
 pub fn router() -> Router<Arc<Service>> {
-    // The page's links are relative, so that it works under an API Gateway stage; a trailing slash would break them.
+    // The page's links are relative, so that it works under an API Gateway stage; a trailing slash
+    // would break them.
     let router = Router::new().route(
         "/console/",
         get(async || axum::response::Redirect::permanent("../console")),

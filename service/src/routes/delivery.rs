@@ -86,7 +86,12 @@ impl From<Feed> for FeedView {
 }
 
 /// Reports saved cursors and fetches what follows the live ones, for all of a server's players.
-#[utoipa::path(post, path = "/delivery", request_body = Batch<AskBody>, responses((status = OK, body = Results<FeedView>)))]
+#[utoipa::path(
+    post,
+    path = "/delivery",
+    request_body = Batch<AskBody>,
+    responses((status = OK, body = Results<FeedView>)),
+)]
 pub async fn deliver(
     caller: Caller<GAME>,
     Body(batch): Body<Batch<AskBody>>,
@@ -132,8 +137,14 @@ pub struct RedeliveryBody {
     note: Option<String>,
 }
 
-/// Offers an entry again to a profile that skipped it after a wipe. A profile that has it passes it over.
-#[utoipa::path(post, path = "/players/{id}/redeliveries", request_body = RedeliveryBody, responses((status = OK, body = GrantedView)))]
+/// Offers an entry again to a profile that skipped it after a wipe. A profile that has it passes it
+/// over.
+#[utoipa::path(
+    post,
+    path = "/players/{id}/redeliveries",
+    request_body = RedeliveryBody,
+    responses((status = OK, body = GrantedView)),
+)]
 pub async fn redeliver(
     caller: Caller<SUPPORT>,
     Player(player): Player,
@@ -151,12 +162,18 @@ pub async fn redeliver(
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Repair {
-    /// The seq after which delivery resumes. By default, the last entry that is no newer than the cursor.
+    /// The seq after which delivery resumes. By default, the last entry that is no newer than the
+    /// cursor.
     after: Option<u64>,
 }
 
 /// Lets a cursor go on that this ledger never issued, after a restore from a backup.
-#[utoipa::path(post, path = "/players/{id}/repair", request_body = Repair, responses((status = OK, body = Repair)))]
+#[utoipa::path(
+    post,
+    path = "/players/{id}/repair",
+    request_body = Repair,
+    responses((status = OK, body = Repair)),
+)]
 pub async fn repair(
     caller: Caller<SUPPORT>,
     Player(player): Player,

@@ -37,8 +37,14 @@ pub struct IntentBody {
     in_game: Option<bool>,
 }
 
-/// Stores who the player's next purchase of a gift product is for. `gift` is 16 fresh random hexadecimal digits.
-#[utoipa::path(put, path = "/players/{id}/gifts/{gift}", request_body = IntentBody, responses((status = OK, body = Object)))]
+/// Stores who the player's next purchase of a gift product is for. `gift` is 16 fresh random
+/// hexadecimal digits.
+#[utoipa::path(
+    put,
+    path = "/players/{id}/gifts/{gift}",
+    request_body = IntentBody,
+    responses((status = OK, body = Object)),
+)]
 pub async fn intend(
     caller: Caller<GAME>,
     Player(buyer): Player,
@@ -53,7 +59,11 @@ pub async fn intend(
 }
 
 /// Withdraws an intent whose prompt was dismissed.
-#[utoipa::path(delete, path = "/players/{id}/gifts/{gift}", responses((status = OK, body = Object)))]
+#[utoipa::path(
+    delete,
+    path = "/players/{id}/gifts/{gift}",
+    responses((status = OK, body = Object)),
+)]
 pub async fn cancel(
     caller: Caller<GAME>,
     Player(buyer): Player,

@@ -37,7 +37,12 @@ pub struct ReceiptBody {
 }
 
 /// Decides a receipt. 200 means that the grant is stored.
-#[utoipa::path(post, path = "/receipts", request_body = ReceiptBody, responses((status = OK, body = GrantedView)))]
+#[utoipa::path(
+    post,
+    path = "/receipts",
+    request_body = ReceiptBody,
+    responses((status = OK, body = GrantedView)),
+)]
 pub async fn receipt(caller: Caller<GAME>, Body(body): Body<ReceiptBody>) -> Answer<GrantedView> {
     let op = body
         .receipt
@@ -69,8 +74,14 @@ pub struct OpBody {
     note: Option<String>,
 }
 
-/// Applies an op at most once under its name. A game key may grant products and spend; a support key anything.
-#[utoipa::path(post, path = "/players/{id}/ops", request_body = OpBody, responses((status = OK, body = GrantedView)))]
+/// Applies an op at most once under its name. A game key may grant products and spend; a support
+/// key anything.
+#[utoipa::path(
+    post,
+    path = "/players/{id}/ops",
+    request_body = OpBody,
+    responses((status = OK, body = GrantedView)),
+)]
 pub async fn op(
     caller: Caller<ANY>,
     Player(player): Player,
@@ -121,7 +132,12 @@ pub struct RefundBody {
 }
 
 /// Reverses the entry of a name, once. A name that has not been granted yet is reversed when it is.
-#[utoipa::path(post, path = "/players/{id}/refunds", request_body = RefundBody, responses((status = OK, body = GrantedView)))]
+#[utoipa::path(
+    post,
+    path = "/players/{id}/refunds",
+    request_body = RefundBody,
+    responses((status = OK, body = GrantedView)),
+)]
 pub async fn refund(
     caller: Caller<SUPPORT>,
     Player(player): Player,

@@ -74,7 +74,12 @@ pub struct Entries {
 }
 
 /// The history, oldest first.
-#[utoipa::path(get, path = "/players/{id}/entries", params(Paging), responses((status = OK, body = Entries)))]
+#[utoipa::path(
+    get,
+    path = "/players/{id}/entries",
+    params(Paging),
+    responses((status = OK, body = Entries)),
+)]
 pub async fn entries(
     caller: Caller<ANY>,
     Player(player): Player,

@@ -56,8 +56,14 @@ fn view(
 
 type Bodies = Body<Batch<Working>, LARGE>;
 
-/// Takes leases. A player whose holder lives gets `in_use`, and the holder is asked to let go: try again.
-#[utoipa::path(post, path = "/sessions/open", request_body = Batch<Opening>, responses((status = OK, body = Results<HeldView>)))]
+/// Takes leases. A player whose holder lives gets `in_use`, and the holder is asked to let go: try
+/// again.
+#[utoipa::path(
+    post,
+    path = "/sessions/open",
+    request_body = Batch<Opening>,
+    responses((status = OK, body = Results<HeldView>)),
+)]
 pub async fn open(
     caller: Caller<GAME>,
     Body(batch): Body<Batch<Opening>>,
@@ -70,8 +76,14 @@ pub async fn open(
         .await
 }
 
-/// Shows that the holder lives, and keeps its data in a snapshot; or saves it, where a snapshot will not do.
-#[utoipa::path(post, path = "/sessions/beat", request_body = Batch<Working>, responses((status = OK, body = Results<HeldView>)))]
+/// Shows that the holder lives, and keeps its data in a snapshot; or saves it, where a snapshot
+/// will not do.
+#[utoipa::path(
+    post,
+    path = "/sessions/beat",
+    request_body = Batch<Working>,
+    responses((status = OK, body = Results<HeldView>)),
+)]
 pub async fn beat(caller: Caller<GAME>, Body(batch): Bodies) -> Answer<Results<HeldView>> {
     let game = &caller.game;
     batch
@@ -84,13 +96,23 @@ pub async fn beat(caller: Caller<GAME>, Body(batch): Bodies) -> Answer<Results<H
 }
 
 /// Stores the data durably, caught up with what was granted from outside.
-#[utoipa::path(post, path = "/sessions/save", request_body = Batch<Working>, responses((status = OK, body = Results<HeldView>)))]
+#[utoipa::path(
+    post,
+    path = "/sessions/save",
+    request_body = Batch<Working>,
+    responses((status = OK, body = Results<HeldView>)),
+)]
 pub async fn save(caller: Caller<GAME>, Body(batch): Bodies) -> Answer<Results<HeldView>> {
     store(caller, batch, AfterSave::Hold).await
 }
 
 /// Saves, and ends the leases.
-#[utoipa::path(post, path = "/sessions/close", request_body = Batch<Working>, responses((status = OK, body = Results<HeldView>)))]
+#[utoipa::path(
+    post,
+    path = "/sessions/close",
+    request_body = Batch<Working>,
+    responses((status = OK, body = Results<HeldView>)),
+)]
 pub async fn close(caller: Caller<GAME>, Body(batch): Bodies) -> Answer<Results<HeldView>> {
     store(caller, batch, AfterSave::LetGo).await
 }

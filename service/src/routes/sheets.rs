@@ -1,4 +1,5 @@
-//! Compensation sheets, for the support page. It reads the sheet once, then sends its rows a batch at a time.
+//! Compensation sheets, for the support page. It reads the sheet once, then sends its rows a batch
+//! at a time.
 
 use std::sync::Arc;
 
@@ -31,7 +32,13 @@ pub struct Sheet {
 }
 
 /// Reads a CSV file. It grants nothing.
-#[utoipa::path(post, path = "/sheets", params(Naming), request_body(content = String, content_type = "text/csv"), responses((status = OK, body = Sheet)))]
+#[utoipa::path(
+    post,
+    path = "/sheets",
+    params(Naming),
+    request_body(content = String, content_type = "text/csv"),
+    responses((status = OK, body = Sheet)),
+)]
 pub async fn read(
     State(service): State<Arc<Service>>,
     caller: Caller<SUPPORT>,
@@ -73,7 +80,12 @@ pub struct RowResults {
 }
 
 /// Grants rows of a sheet, or with `dry_run` says what that would do.
-#[utoipa::path(post, path = "/sheets/rows", request_body = Rows, responses((status = OK, body = RowResults)))]
+#[utoipa::path(
+    post,
+    path = "/sheets/rows",
+    request_body = Rows,
+    responses((status = OK, body = RowResults)),
+)]
 pub async fn grant(caller: Caller<SUPPORT>, Body(body): Body<Rows>) -> Answer<RowResults> {
     let run = &sheet::Run {
         game: &caller.game,

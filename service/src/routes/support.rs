@@ -39,7 +39,12 @@ pub struct Older {
 }
 
 /// All that support needs about a player, with a page of the history, newest first.
-#[utoipa::path(get, path = "/players/{id}/history", params(Older), responses((status = OK, body = History)))]
+#[utoipa::path(
+    get,
+    path = "/players/{id}/history",
+    params(Older),
+    responses((status = OK, body = History)),
+)]
 pub async fn history(
     caller: Caller<SUPPORT>,
     Player(player): Player,
@@ -71,7 +76,12 @@ pub async fn find(_: Caller<SUPPORT>, Params(typed): Params<Typed>) -> Answer<Me
 }
 
 /// Grants a product on support's word, at most once under its name.
-#[utoipa::path(post, path = "/players/{id}/grants", request_body = HandGrant, responses((status = OK, body = GrantedView)))]
+#[utoipa::path(
+    post,
+    path = "/players/{id}/grants",
+    request_body = HandGrant,
+    responses((status = OK, body = GrantedView)),
+)]
 pub async fn grant_by_hand(
     caller: Caller<SUPPORT>,
     Player(player): Player,

@@ -28,7 +28,12 @@ pub struct Handled {
 }
 
 /// Takes a notification signed in the `roblox-signature` header. 200 means that it is stored.
-#[utoipa::path(post, path = "/v1/studios/{studio}/webhooks/roblox", request_body = Object, responses((status = OK, body = Handled)))]
+#[utoipa::path(
+    post,
+    path = "/v1/studios/{studio}/webhooks/roblox",
+    request_body = Object,
+    responses((status = OK, body = Handled)),
+)]
 pub async fn receive(State(service): State<Arc<Service>>, request: Request) -> Answer<Handled> {
     let (mut parts, body) = request.into_parts();
     let name = path_param(&mut parts, "studio").await?;
@@ -99,7 +104,12 @@ async fn find(inbox: &Inbox<'_>, game: &str, which: Which) -> Result<Kept, Probl
 }
 
 /// Acts on a kept notification again.
-#[utoipa::path(post, path = "/webhooks/kept", request_body = Which, responses((status = OK, body = Handled)))]
+#[utoipa::path(
+    post,
+    path = "/webhooks/kept",
+    request_body = Which,
+    responses((status = OK, body = Handled)),
+)]
 pub async fn run_again(
     State(service): State<Arc<Service>>,
     caller: Caller<SUPPORT>,
@@ -114,7 +124,12 @@ pub async fn run_again(
 }
 
 /// Drops a kept notification without acting on it.
-#[utoipa::path(delete, path = "/webhooks/kept", params(Which), responses((status = OK, body = Object)))]
+#[utoipa::path(
+    delete,
+    path = "/webhooks/kept",
+    params(Which),
+    responses((status = OK, body = Object)),
+)]
 pub async fn dismiss(
     State(service): State<Arc<Service>>,
     caller: Caller<SUPPORT>,

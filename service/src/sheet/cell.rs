@@ -163,7 +163,8 @@ pub fn argument(heading: &str, cell: &str, separator: u8) -> Result<Value, Strin
     }
 }
 
-/// A formula's error, or a number with a unit or in other digits. As text it would break a handler's arithmetic.
+/// A formula's error, or a number with a unit or in other digits. As text it would break a
+/// handler's arithmetic.
 fn is_spoilt_number(cell: &str, separator: u8) -> bool {
     let without_unit = cell
         .trim_start_matches("R$")

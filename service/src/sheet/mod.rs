@@ -159,7 +159,8 @@ impl Header {
     }
 }
 
-/// Reads a whole sheet, or names its bad rows. `products` are the config's, to match names whatever their case.
+/// Reads a whole sheet, or names its bad rows. `products` are the config's, to match names whatever
+/// their case.
 pub fn read(bytes: &[u8], batch: &str, products: &[String]) -> Result<Vec<Row>> {
     let invalid = |why: String| Reason::Invalid.because(why);
     OnceName::new(batch)
@@ -175,7 +176,8 @@ pub fn read(bytes: &[u8], batch: &str, products: &[String]) -> Result<Vec<Row>> 
         .skip(header.records)
         .filter(|record| record.iter().any(|cell| !cell.is_empty()))
     {
-        // A record's position is where the one before it ended, which may be some empty lines earlier.
+        // A record's position is where the one before it ended, which may be some empty lines
+        // earlier.
         let start = text.len()
             - text[record.position().map_or(0, |at| at.byte() as usize)..]
                 .trim_start_matches(['\r', '\n'])
@@ -208,8 +210,9 @@ pub fn refuse(mut faults: Vec<String>) -> Result<()> {
     }
 }
 
-/// A name comes from what a row says and not from where it stands, so sorting the sheet changes nothing.
-/// The args are left to the terms: a row whose amount was edited is then a mismatch, not a second grant.
+/// A name comes from what a row says and not from where it stands, so sorting the sheet changes
+/// nothing. The args are left to the terms: a row whose amount was edited is then a mismatch, not a
+/// second grant.
 fn name(rows: &mut [Row], batch: &str) {
     let mut alike = BTreeMap::<_, Vec<_>>::new();
     for row in rows {

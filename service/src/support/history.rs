@@ -22,7 +22,8 @@ pub struct History {
     pub more: bool,
     /// The server that holds a session.
     pub holder: Option<String>,
-    /// The game shows a cursor that this ledger never issued, and gets nothing until it is repaired.
+    /// The game shows a cursor that this ledger never issued, and gets nothing until it is
+    /// repaired.
     pub needs_repair: bool,
 }
 

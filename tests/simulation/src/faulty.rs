@@ -1,4 +1,5 @@
-//! Storage as one machine sees it: slow, and sometimes refusing, losing, repeating or delaying a call.
+//! Storage as one machine sees it: slow, and sometimes refusing, losing, repeating or delaying a
+//! call.
 
 use std::{sync::Arc, time::Duration};
 
@@ -35,7 +36,8 @@ impl Machine {
 
     /// Lands a call later, whatever becomes of this machine.
     fn later<F: Future<Output: Send> + Send + 'static>(&self, call: impl FnOnce(Arc<World>) -> F) {
-        let (world, call) = (self.world.clone(), call(self.world.clone()));
+        let world = self.world.clone();
+        let call = call(self.world.clone());
         let delay = if world.below(2) == 0 {
             200
         } else {
@@ -118,7 +120,9 @@ impl Store for Connection {
                 which.land(world, key, write).await
             }
             Some(late) => {
-                let (which, key, write) = (*which, key.to_owned(), write.clone());
+                let which = *which;
+                let key = key.to_owned();
+                let write = write.clone();
                 machine.later(async move |world| which.land(&world, &key, &write).await);
                 if late == 5 && world.below(4) == 0 {
                     std::future::pending::<()>().await;
@@ -136,7 +140,9 @@ impl Store for Connection {
 
     async fn archive(&self, key: &str, ledger: Id, entries: &[Archived]) -> StoreResult<()> {
         if self.machine.world.strikes(0.5) {
-            let (which, key, entries) = (self.which, key.to_owned(), entries.to_vec());
+            let which = self.which;
+            let key = key.to_owned();
+            let entries = entries.to_vec();
             self.machine
                 .later(async move |world| which.of(&world).archive(&key, ledger, &entries).await);
             return Err(fault());
@@ -258,7 +264,8 @@ impl Snapshots for Machine {
             self.world.snapshots.vanish();
         }
         if self.world.strikes(0.5) {
-            let (key, bytes) = (key.to_owned(), bytes.to_vec());
+            let key = key.to_owned();
+            let bytes = bytes.to_vec();
             self.later(async move |world| world.snapshots.put(&key, version, &bytes, life).await);
             return Err(fault());
         }

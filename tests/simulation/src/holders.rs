@@ -71,7 +71,8 @@ pub async fn play_remotely(run: &Run, game: &Game) {
         earn(&mut data);
         data["bag"] = world.below(3).into();
         position.count += 1;
-        let (at, copy) = (position.clone(), data.clone());
+        let at = position.clone();
+        let copy = data.clone();
         let answer = match world.below(4) {
             _ if is_leaving => game.save_remote(player, at, copy, AfterSave::LetGo).await,
             0 => game.save_remote(player, at, copy, AfterSave::Hold).await,

@@ -1,4 +1,5 @@
-//! The real core on simulated servers. One seed drives time, scheduling and every fault, so a run replays exactly.
+//! The real core on simulated servers. One seed drives time, scheduling and every fault, so a run
+//! replays exactly.
 
 mod auditor;
 mod calm;

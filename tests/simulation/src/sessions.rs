@@ -1,4 +1,5 @@
-//! What sessions cost and lose, with a snapshot store and the default timings. Each storage call takes up to 16 ms.
+//! What sessions cost and lose, with a snapshot store and the default timings. Each storage call
+//! takes up to 16 ms.
 
 use std::{sync::Arc, time::Duration};
 
@@ -51,7 +52,8 @@ async fn join(world: &Arc<World>, player: i64) -> (Arc<Machine>, Session<Value>)
 /// The worst of twenty crashes, and the cost of an hour.
 pub fn measure(seed: u64) -> Costs {
     in_virtual_time(async {
-        let (world, mut costs) = (World::new(seed), Costs::default());
+        let world = World::new(seed);
+        let mut costs = Costs::default();
         let (_, session) = join(&world, 0).await;
         let before = world.below(HOUR);
         sleep(Duration::from_millis(before)).await;

@@ -39,7 +39,8 @@ pub fn shop(machine: &Arc<Machine>) -> Builder<Value> {
         effects,
         ..Product::default()
     };
-    let (world, heard) = (machine.world.clone(), machine.world.clone());
+    let world = machine.world.clone();
+    let heard = machine.world.clone();
     let gems = move |data: &mut Value, _: &grantonce_core::Grant| {
         add(data, "gems", 7);
         if world.strikes(0.5) {

@@ -178,7 +178,8 @@ impl Run {
             .iter()
             .filter(is_theirs)
             .count() as u64);
-        let (world, late) = (self.world.clone(), game.clone());
+        let world = self.world.clone();
+        let late = game.clone();
         tokio::spawn(async move {
             world.wait_up_to(300).await;
             late.intend_gift(buyer, recipient, id, Op::product(GIFT))
@@ -218,7 +219,9 @@ impl Run {
             let machine = Machine::start(&self.world, self.skew);
             let game = self.game(&machine);
             for &task in tasks {
-                let (run, on, game) = (self.clone(), machine.clone(), game.clone());
+                let run = self.clone();
+                let on = machine.clone();
+                let game = game.clone();
                 machine.spawn(Box::pin(async move {
                     loop {
                         run.work(task, &on, &game).await;

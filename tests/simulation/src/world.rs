@@ -70,7 +70,8 @@ impl World {
         sleep(Duration::from_millis(self.below(millis + 1))).await;
     }
 
-    /// The time that a call takes to reach storage, or to come back. Now and then it is long enough for much to happen.
+    /// The time that a call takes to reach storage, or to come back. Now and then it is long enough
+    /// for much to happen.
     pub async fn travel(&self) {
         self.wait_up_to(if self.strikes(0.3) { 1_500 } else { 8 })
             .await;

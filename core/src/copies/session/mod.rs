@@ -50,8 +50,8 @@ pub enum Applied {
     Stored,
 }
 
-/// The one holder of a player's data. [`close`](Self::close) consumes it; if the lease is lost first,
-/// every method fails with [`Reason::Ended`].
+/// The one holder of a player's data. [`close`](Self::close) consumes it; if the lease is lost
+/// first, every method fails with [`Reason::Ended`].
 pub struct Session<D> {
     shared: Arc<Shared>,
     data: PhantomData<fn() -> D>,
@@ -136,7 +136,8 @@ impl<D: Data> Session<D> {
         self.shared.reported(self.shared.apply(op).await)
     }
 
-    /// Stores the working copy and its pending entries, and brings in what was granted from outside.
+    /// Stores the working copy and its pending entries, and brings in what was granted from
+    /// outside.
     pub async fn flush(&self) -> Result<()> {
         self.shared.reported(self.shared.flush().await)?;
         Ok(())

@@ -40,7 +40,9 @@ fn compare(path: &str, before: Option<&Value>, after: Option<&Value>, changes: &
             let mut added: Vec<_> = new[head..].iter().rev().collect();
             for item in &old[head..] {
                 match added.iter().rposition(|kept| *kept == item) {
-                    Some(index) => drop(added.remove(index)),
+                    Some(index) => {
+                        added.remove(index);
+                    }
                     None => note(Action::Remove(item.clone()), None),
                 }
             }

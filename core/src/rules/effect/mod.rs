@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 
 use crate::model::json;
 
-/// One change to the value at a dotted path. Its JSON is the config's: `{"add": "coins", "amount": 100}`.
+/// One change to the value at a dotted path. Its JSON is the config's: `{"add": "coins", "amount":
+/// 100}`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "spelling::Spelled", into = "spelling::Spelled")]
 pub struct Effect {
@@ -203,7 +204,8 @@ fn parent<'a, 'p>(
     data: &'a mut Value,
     path: &'p str,
 ) -> Result<(&'a mut Map<String, Value>, &'p str), String> {
-    let (mut value, mut rest) = (data, path);
+    let mut value = data;
+    let mut rest = path;
     loop {
         if value.is_null() || json::is_empty_table(value) {
             *value = Map::new().into();

@@ -141,7 +141,8 @@ impl Effect {
 
 impl From<Effect> for Spelled {
     fn from(Effect { path, action }: Effect) -> Self {
-        let (path, blank) = (Some(path), Self::default());
+        let path = Some(path);
+        let blank = Self::default();
         match action {
             Action::Add { amount, max } => Self {
                 add: path,

@@ -1,5 +1,5 @@
-//! Checks the promises from outside. It shares no code with the core: it reads the stored JSON as each write lands,
-//! keeps its own copy of every history, and is told what callers were told.
+//! Checks the promises from outside. It shares no code with the core: it reads the stored JSON as
+//! each write lands, keeps its own copy of every history, and is told what callers were told.
 
 mod copies;
 mod gifts;
@@ -177,7 +177,8 @@ impl Notes {
         }
     }
 
-    /// Whether the player's ledger has a name now, or had it when it was erased at `since` or later.
+    /// Whether the player's ledger has a name now, or had it when it was erased at `since` or
+    /// later.
     fn find(&self, player: i64, name: &str, since: u64) -> impl Iterator<Item = &Entry> {
         let live = move |history: &&History| {
             history.player == player && history.erased_at.is_none_or(|at| at >= since)

@@ -17,7 +17,16 @@ pub async fn check(context: &Context) -> Result<()> {
             tried.await.err().map(|error| error.message),
         ));
     }
-    for studio in service.config.studios.keys() {
+    for (studio, config) in &service.config.studios {
+        if let Storage::DynamoDb(table) = &config.storage {
+            let stream = service.dynamodb(config, table).await.stream();
+            let storage = service.storage(studio).await;
+            let error = storage.retry(|| stream.arn()).await.err();
+            results.push((
+                format!("studio {studio}: stream"),
+                error.map(|error| error.message),
+            ));
+        }
         if let Some(snapshots) = service.snapshots(studio).await {
             results.push((
                 format!("studio {studio}: snapshots"),

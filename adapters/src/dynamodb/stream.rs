@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use aws_sdk_dynamodb::types::{StreamSpecification, StreamViewType};
 use aws_sdk_dynamodbstreams::{
     Client,
     types::{Record, ShardIteratorType},
@@ -115,22 +116,30 @@ impl DynamoStream {
         Ok(listing.as_mut().expect("it was listed above"))
     }
 
+    /// Fails unless the table has a stream that carries notices.
+    pub async fn arn(&self) -> StoreResult<String> {
+        let request = self.tables.describe_table().table_name(&self.table);
+        let table = request.send().await.map_err(failed)?.table;
+        let has_new_images = |stream: &StreamSpecification| {
+            let view = stream.stream_view_type.as_ref();
+            stream.stream_enabled
+                && matches!(
+                    view,
+                    Some(StreamViewType::NewImage | StreamViewType::NewAndOldImages)
+                )
+        };
+        let table = table.filter(|table| table.stream_specification().is_some_and(has_new_images));
+        let arn = table.and_then(|table| table.latest_stream_arn);
+        arn.ok_or_else(|| {
+            cause(&format!(
+                "turn on a stream of new images for the table {}",
+                self.table
+            ))
+        })
+    }
+
     async fn list(&self) -> StoreResult<Listing> {
-        let described = self
-            .tables
-            .describe_table()
-            .table_name(&self.table)
-            .send()
-            .await;
-        let table = described.map_err(failed)?.table;
-        let arn = table
-            .and_then(|table| table.latest_stream_arn)
-            .ok_or_else(|| {
-                cause(&format!(
-                    "the table {} has no stream: turn on one of new images",
-                    self.table
-                ))
-            })?;
+        let arn = self.arn().await?;
         let mut shards = BTreeMap::new();
         let mut start = None;
         loop {

@@ -38,7 +38,7 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
     logs::start();
     set_up_games(&service).await?;
     let followers = Followers::new(service.clone());
-    tokio::spawn(async move { followers.run().await });
+    let mut following = tokio::spawn(async move { followers.run().await });
 
     let mut stop = pin!(stop_signal()?);
     output::line(format!(
@@ -60,6 +60,8 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
     loop {
         tokio::select! {
             () = &mut stop => break,
+            // A server that sold with no follower would leave work unfinished, and say nothing.
+            stopped = &mut following => match stopped.context("the follower has stopped")?? {},
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) => {
                     let _only_a_hint = stream.set_nodelay(true);

@@ -61,7 +61,7 @@ pub use format::{
 pub use game::{
     Game, Page,
     audit::Finding,
-    backup::{Exported, Import, Roster},
+    backup::{Exported, IMPORTED_WORK_WAITS, Import, Roster},
     builder::{Builder, check_game_name},
     old_ids::old_purchase_ids,
 };
@@ -90,6 +90,7 @@ pub use rules::{
 pub use work::{
     erasure::SWEEP_AGAIN_AFTER,
     follower::Follower,
-    lane::{Lane, Progress, Setback, SetbackHook, Tally, Worker},
+    lane::Lane,
     parked::{Backlog, Job, Parking},
+    worker::{Progress, Setback, SetbackHook, Tally, Worker},
 };

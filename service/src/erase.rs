@@ -3,18 +3,34 @@
 use std::pin::pin;
 
 use futures_util::TryStreamExt;
-use grantonce_core::{PlayerId, Result, Seq};
+use grantonce_adapters::system;
+use grantonce_core::{Id, PlayerId, Result, Seq};
 use serde_json::Value;
 
 use crate::{Service, roblox::ERASURE};
 
-/// The notifications go first, since the follower finishes the rest once it has begun.
 pub async fn erase(service: &Service, game: &str, player: PlayerId) -> Result<()> {
-    erase_kept(service, game, player).await?;
-    service.game(game).await?.erase(player).await
+    erase_once(service, game, player, Id(system().random())).await
 }
 
-pub(crate) async fn erase_kept(service: &Service, game: &str, player: PlayerId) -> Result<()> {
+/// The notifications go first, since the follower finishes the rest once it has begun. A failure
+/// there does not hold the rest up.
+pub(crate) async fn erase_once(
+    service: &Service,
+    game: &str,
+    player: PlayerId,
+    request: Id,
+) -> Result<()> {
+    let kept = erase_kept(service, game, player).await;
+    service
+        .game(game)
+        .await?
+        .erase_once(player, request)
+        .await?;
+    kept
+}
+
+async fn erase_kept(service: &Service, game: &str, player: PlayerId) -> Result<()> {
     let inbox = service.inbox(service.studio_of(game)).await;
     let plays_elsewhere = plays_elsewhere(service, game, player).await?;
     let theirs = format!("{player}/");

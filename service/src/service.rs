@@ -173,7 +173,7 @@ impl Service {
             Encoding::Json
         }))
         .refund(config.refund)
-        .durable_events(config.events.has_sinks());
+        .events_for(config.events.sink_names());
         if let Some(recent) = &config.recent {
             game = game.recent(*recent.get_ref());
         }

@@ -98,7 +98,9 @@ fn row_24_killing_serve_between_a_write_and_its_event_loses_no_event() {
         );
         purchases.push(data["purchase_id"].as_str().unwrap().parse::<u8>().unwrap());
     }
+    // What was parked, and not yet acknowledged, comes twice.
     purchases.sort();
+    purchases.dedup();
     assert_eq!(purchases, [0, 1, 2, 3, 4, 5, 6, 7, 8]);
     assert!(!site.read("log").contains("hidden"));
 }

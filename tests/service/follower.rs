@@ -193,6 +193,33 @@ fn the_follower_bounds_what_format_1_kept_and_forgets_what_was_done_a_month_ago(
 }
 
 #[test]
+fn check_names_a_table_whose_stream_carries_no_notices() {
+    let aws = Aws::start();
+    let site = Site::on_dynamodb(CONFIG, &aws);
+    site.run(&["check"]).ok();
+    let off = json!({"TableName": "purchases", "StreamSpecification": {"StreamEnabled": false}});
+    aws.dynamodb("UpdateTable", off);
+    assert!(
+        site.run(&["check"])
+            .stdout
+            .contains("turn on a stream of new images")
+    );
+}
+
+#[test]
+fn a_subscription_event_of_a_universe_that_is_not_in_the_config_yet_can_be_run_again() {
+    let site = Site::new(CONFIG);
+    let payload = json!({"UserId": 7, "UniverseId": 333});
+    assert!(notify(&site.serve(), "n", "SubscriptionRenewed", payload).is_some());
+    site.write("grantonce.toml", CONFIG.replace("111", "333"));
+    site.run(&["webhooks", "--run", "all"]).ok();
+    assert_eq!(
+        site.serve().entries(7)[0]["kind"],
+        "Roblox.SubscriptionRenewed"
+    );
+}
+
+#[test]
 fn one_failed_call_fails_no_webhook_chore_or_secret() {
     let aws = Aws::start();
     aws.behaviour()

@@ -4,7 +4,9 @@ use serde::Deserialize;
 
 use crate::{
     By, Cursor, Entry, Granted, Kind, Mark, OnceName, Op, PlayerId, Reason, Report, Result, Seq,
-    decide, game::Context, limits,
+    decide::{self, Facts},
+    game::Context,
+    limits,
 };
 
 /// What a game server asks about one player.
@@ -85,11 +87,8 @@ pub(crate) async fn redeliver(
     by: By,
 ) -> Result<Granted> {
     let name = OnceName::derived("redelivery", OnceName::new(once)?);
-    // The decision gives the entry its kind, once it has found the original.
-    let request = context.request(Op::new(Kind::Imported).named(name).by(by))?;
-    context
-        .transact(player, |facts| {
-            decide::delivery::redeliver(context.rules(), facts, seq, &request)
-        })
-        .await
+    let id = context.driver().new_id();
+    let redeliver =
+        |facts: &Facts| decide::delivery::redeliver(context.rules(), facts, seq, &name, &by, id);
+    context.transact(player, redeliver).await
 }

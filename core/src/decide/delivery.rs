@@ -2,7 +2,8 @@
 
 use super::{Decided, Facts, Plan, Stop, grant};
 use crate::{
-    Ask, Cursor, Entry, Feed, Granted, Kind, Mark, Reason, RefundPolicy, Seq, Start, rules::Rules,
+    Ask, By, Cursor, Feed, Granted, Id, Kind, Mark, OnceName, Op, Reason, RefundPolicy, Seq, Start,
+    rules::Rules,
 };
 
 /// Entries in one feed. A poll carries many players' feeds, and the reply must stay small.
@@ -109,26 +110,29 @@ fn cursor_at(facts: &Facts, seq: Seq) -> Result<Cursor, Stop> {
     Ok(cursor.unwrap_or_default())
 }
 
-/// Offers entry `seq` again. `request` has the new entry's id and name, and says who asks.
+/// Offers entry `seq` again, in a new entry with this name and id.
 pub(crate) fn redeliver(
     rules: &Rules,
     facts: &Facts,
     seq: Seq,
-    request: &Entry,
+    name: &OnceName,
+    by: &By,
+    id: Id,
 ) -> Decided<Granted> {
     let Some(original) = facts.entry(seq)?.filter(|entry| entry.grants().is_some()) else {
         return Err(refused(format!(
             "there is no entry {seq} that grants a product"
         )));
     };
-    if facts.find(&request.name)?.is_none() && facts.find(&original.name.refund())?.is_some() {
+    if facts.find(name)?.is_none() && facts.find(&original.name.refund())?.is_some() {
         return Err(refused(format!("entry {seq} has been refunded")));
     }
-    let request = Entry {
-        kind: Kind::Redelivery(original.as_target(RefundPolicy::Record)),
-        in_game: original.in_game,
-        ..request.clone()
-    };
+    let op = Op::new(Kind::Redelivery(original.as_target(RefundPolicy::Record)));
+    let op = op
+        .named(name.clone())
+        .in_game(original.in_game)
+        .by(by.clone());
+    let request = op.into_request(id, facts.now())?;
     grant::grant(rules, facts, &request)
 }
 

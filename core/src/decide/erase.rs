@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Decided, Facts, Plan};
-use crate::{Id, Version, rules::Rules};
+use crate::{Id, Link, Version, rules::Rules};
 
 /// Longer than any write can be in flight.
 pub(crate) const TOMBSTONE_LIFE: Duration = Duration::from_secs(30 * 86_400);
@@ -22,18 +22,28 @@ pub(crate) fn doomed_ledger(facts: &Facts, request: Id) -> Decided<Option<Id>> {
     Ok(Plan::Answer(newest_first.get(doomed).copied()))
 }
 
-/// Answers with a version that is later than any snapshot of the erased ledger, unless a session
-/// has begun since.
-pub(crate) fn bury(rules: &Rules, facts: &Facts, doomed: Id, next: Id) -> Decided<Option<Version>> {
+pub(crate) enum Burial {
+    /// They must be cut before the tombstone is written.
+    LinksAreLeft(Vec<Link>),
+    /// With a version that is later than any snapshot of the erased ledger, unless a session has
+    /// begun since.
+    Done(Option<Version>),
+}
+
+pub(crate) fn bury(rules: &Rules, facts: &Facts, doomed: Id, next: Id) -> Decided<Burial> {
     let record = facts.record();
     let version = |epoch| Version { epoch, count: 0 };
     if record.ledger().id() != doomed {
         let revision = facts.revision().filter(|_| record.lease().is_none());
-        return Ok(Plan::Answer(
-            revision.map(|revision| version(revision.count)),
-        ));
+        let version = revision.map(|revision| version(revision.count));
+        return Ok(Plan::Answer(Burial::Done(version)));
+    }
+    let links = facts.all_links()?;
+    if !links.is_empty() {
+        return Ok(Plan::Answer(Burial::LinksAreLeft(links.to_vec())));
     }
     let expires = facts.now() + TOMBSTONE_LIFE.as_millis() as u64;
     let tombstone = record.tombstone(next, rules.schema().initial.clone(), expires);
-    Ok(Plan::Commit(tombstone, Some(version(facts.next_count()))))
+    let version = version(facts.next_count());
+    Ok(Plan::Commit(tombstone, Burial::Done(Some(version))))
 }

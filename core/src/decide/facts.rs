@@ -15,6 +15,7 @@ pub(crate) struct Facts {
     names: BTreeMap<OnceName, Option<Entry>>,
     entries: BTreeMap<Seq, Entry>,
     links: BTreeMap<Id, Option<Link>>,
+    all_links: Option<Vec<Link>>,
     snapshot: Option<LastBeat>,
 }
 
@@ -22,6 +23,7 @@ pub(crate) enum Need {
     Names(Vec<OnceName>),
     Entries(Vec<Seq>),
     Link(Id),
+    AllLinks,
     Snapshot,
 }
 
@@ -29,6 +31,7 @@ pub(crate) enum Fetched {
     Names(Vec<(OnceName, Option<Entry>)>),
     Entries(Vec<Entry>),
     Link(Id, Option<Link>),
+    AllLinks(Vec<Link>),
     Snapshot(LastBeat),
 }
 
@@ -49,6 +52,7 @@ impl Facts {
             names: BTreeMap::new(),
             entries: BTreeMap::new(),
             links: BTreeMap::new(),
+            all_links: None,
             snapshot: None,
         }
     }
@@ -61,6 +65,7 @@ impl Facts {
                 .entries
                 .extend(entries.into_iter().map(|entry| (entry.seq, entry))),
             Fetched::Link(id, link) => self.links.extend([(id, link)]),
+            Fetched::AllLinks(links) => self.all_links = Some(links),
             Fetched::Snapshot(snapshot) => self.snapshot = Some(snapshot),
         }
     }
@@ -149,6 +154,10 @@ impl Facts {
             .get(&id)
             .copied()
             .ok_or(Stop::Need(Need::Link(id)))
+    }
+
+    pub fn all_links(&self) -> Result<&[Link], Stop> {
+        self.all_links.as_deref().ok_or(Stop::Need(Need::AllLinks))
     }
 
     pub fn snapshot(&self) -> Result<&LastBeat, Stop> {

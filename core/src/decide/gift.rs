@@ -1,11 +1,11 @@
 //! A gift's other end.
 //!
-//! The buyer's write marks the gift unfinished, and so does its refund. Three steps, each safe to
-//! repeat, then finish it: [`read`] the buyer's end, bring the [`far_end`] in line, and [`close`]
-//! the buyer's.
+//! The buyer's entry is marked unfinished, and so is its refund's. Three steps, each safe to repeat,
+//! then finish either: [`read`] the buyer's end, bring the [`far_end`] in line, and [`close`] the
+//! buyer's.
 
 use super::{Decided, Facts, Plan, Stop, grant, refund};
-use crate::{Entry, Id, Kind, Link, OnceName, Order, RefundPolicy, Seq, rules::Rules};
+use crate::{Entry, Id, Kind, Link, OnceName, Order, Seq, rules::Rules};
 
 /// A gift as its buyer's record shows it.
 pub(crate) struct Gift {
@@ -17,13 +17,10 @@ pub(crate) struct Gift {
     near: Id,
     /// `None` once either player has been erased, or the buyer has been given the goods.
     link: Option<Link>,
-    refund: Option<Refund>,
-    is_unfinished: bool,
-}
-
-struct Refund {
-    entry: Entry,
-    policy: RefundPolicy,
+    refund: Option<Entry>,
+    /// Its entries that are unfinished. A refund that comes later is not among them, so closing the
+    /// gift leaves that to steps of its own.
+    unfinished: Vec<Seq>,
 }
 
 pub(crate) enum FarEnd {
@@ -32,19 +29,13 @@ pub(crate) enum FarEnd {
     Gone,
 }
 
-pub(crate) enum Closed {
-    Finished,
-    /// The far end must be brought in line again.
-    RefundedMeanwhile,
-}
-
 impl Gift {
     pub fn link(&self) -> Option<Link> {
         self.link
     }
 
     pub fn is_unfinished(&self) -> bool {
-        self.is_unfinished
+        !self.unfinished.is_empty()
     }
 
     pub fn is_refunded(&self) -> bool {
@@ -52,12 +43,19 @@ impl Gift {
     }
 }
 
-/// `None` if that entry is not a gift that was sent.
+/// The gift that an entry sent or refunds, if any.
 pub(crate) fn read(facts: &Facts, seq: Seq) -> Result<Option<Gift>, Stop> {
-    let Some(bought) = facts.entry(seq)? else {
+    let subject = |entry: &Entry| entry.reverses().map_or(entry.seq, |target| target.seq);
+    let Some(seq) = facts.entry(seq)?.map(subject) else {
         return Ok(None);
     };
-    let Kind::GiftSent { order, link: near } = &bought.kind else {
+    let Some(
+        bought @ Entry {
+            kind: Kind::GiftSent { order, link: near },
+            ..
+        },
+    ) = facts.entry(seq)?
+    else {
         return Ok(None);
     };
     let returned = OnceName::returned_gift(*near);
@@ -66,30 +64,16 @@ pub(crate) fn read(facts: &Facts, seq: Seq) -> Result<Option<Gift>, Stop> {
         Some(_) => None,
         None => facts.link(*near)?,
     };
+    let mut unfinished = facts.entries(facts.record().unfinished().iter().copied())?;
+    unfinished.retain(|entry| subject(entry) == seq);
     Ok(Some(Gift {
         ledger: facts.ledger().id(),
         bought: bought.clone(),
         goods: Order::new(order.goods().clone()),
         near: *near,
         link,
-        refund: refund_of(facts, bought)?,
-        is_unfinished: facts.record().unfinished().contains(&seq),
-    }))
-}
-
-fn refund_of(facts: &Facts, bought: &Entry) -> Result<Option<Refund>, Stop> {
-    let Some(entry) = facts.find(&bought.name.refund())? else {
-        return Ok(None);
-    };
-    // The reversal of a refund that came early is the entry right after the gift.
-    let reversal = match entry.reverses() {
-        Some(_) => Some(entry),
-        None => facts.entry(Seq(bought.seq.0 + 1))?,
-    };
-    let target = reversal.and_then(Entry::reverses);
-    Ok(target.map(|target| Refund {
-        entry: entry.clone(),
-        policy: target.policy,
+        refund: facts.find(&bought.name.refund())?.cloned(),
+        unfinished: unfinished.iter().map(|entry| entry.seq).collect(),
     }))
 }
 
@@ -116,7 +100,7 @@ pub(crate) fn far_end(
     match (facts.find(&name)?, &gift.refund) {
         (Some(_), None) => Ok(Plan::Answer(FarEnd::InLine)),
         (Some(entry), Some(refund)) => {
-            Ok(take_back(rules, facts, entry, refund, id)?.map(|()| FarEnd::InLine))
+            Ok(take_back(rules, facts, gift, entry, refund, id)?.map(|()| FarEnd::InLine))
         }
         // An erasure cuts links before it writes its tombstone, and this link is read after this
         // record. So a gift lands before the tombstone, or not at all.
@@ -138,8 +122,9 @@ pub(crate) fn far_end(
 fn take_back(
     rules: &Rules,
     facts: &Facts,
+    gift: &Gift,
     received: &Entry,
-    refund: &Refund,
+    refund: &Entry,
     id: Id,
 ) -> Decided<()> {
     let name = received.name.refund();
@@ -149,12 +134,13 @@ fn take_back(
     }
     let kind = Kind::EarlyRefund(received.name.clone());
     let request = Entry {
-        key: refund.entry.key.clone(),
-        note: refund.entry.note.clone(),
+        key: refund.key.clone(),
+        note: refund.note.clone(),
         ..Entry::new(id, name, kind, facts.now())
     };
     let mut record = facts.record().clone();
-    refund::reverse(rules, &mut record, received, refund.policy, request)?;
+    let policy = rules.refund_policy(&gift.bought);
+    refund::reverse(rules, &mut record, received, policy, request)?;
     Ok(Plan::Commit(record, ()))
 }
 
@@ -165,19 +151,17 @@ pub(crate) fn close(
     gift: &Gift,
     far_end: &FarEnd,
     id: Id,
-) -> Decided<Closed> {
-    let seq = gift.bought.seq;
-    if facts.ledger().id() != gift.ledger || !facts.record().unfinished().contains(&seq) {
-        return Ok(Plan::Answer(Closed::Finished));
-    }
-    if !gift.is_refunded() && facts.find(&gift.bought.name.refund())?.is_some() {
-        return Ok(Plan::Answer(Closed::RefundedMeanwhile));
+) -> Decided<()> {
+    let is_marked = |seq| facts.record().unfinished().contains(seq);
+    if facts.ledger().id() != gift.ledger || !gift.unfinished.iter().any(is_marked) {
+        return Ok(Plan::Answer(()));
     }
     let name = OnceName::returned_gift(gift.near);
     let mut record = facts.record().clone();
     match (facts.find(&name)?, &gift.refund, far_end) {
         (Some(returned), Some(refund), _) => {
-            if let Plan::Commit(reversed, ()) = take_back(rules, facts, returned, refund, id)? {
+            if let Plan::Commit(reversed, ()) = take_back(rules, facts, gift, returned, refund, id)?
+            {
                 record = reversed;
             }
         }
@@ -193,8 +177,10 @@ pub(crate) fn close(
         }
         _ => {}
     }
-    record.mark_finished(seq);
-    Ok(Plan::Commit(record, Closed::Finished))
+    for seq in &gift.unfinished {
+        record.mark_finished(*seq);
+    }
+    Ok(Plan::Commit(record, ()))
 }
 
 /// Marks a gift unfinished that was stored in format 1, which has no such mark.
@@ -206,4 +192,17 @@ pub(crate) fn reopen(facts: &Facts, gift: &Gift) -> Decided<()> {
     let mut record = facts.record().clone();
     record.mark_unfinished(seq);
     Ok(Plan::Commit(record, ()))
+}
+
+/// The entry that sent a gift over a link, among some of a ledger's.
+pub(crate) fn sent_over(
+    facts: &Facts,
+    link: Id,
+    among: impl IntoIterator<Item = Seq>,
+) -> Result<Option<Seq>, Stop> {
+    let entries = facts.entries(among)?;
+    let sent = entries
+        .iter()
+        .find(|entry| entry.is_gift_sent() && entry.link() == Some(link));
+    Ok(sent.map(|entry| entry.seq))
 }

@@ -1,7 +1,7 @@
 //! A receipt names no recipient, so a gift's intent is stored before the prompt, and claimed by the
 //! purchase in the buyer's write.
 
-use super::{Decided, Facts, Plan, Stop};
+use super::{Decided, Facts, Plan, Stop, gift};
 use crate::{Entry, Id, Intent, Kind, OnceName, ProductId, Record, Seq};
 
 /// A link that no entry can need any more. Only an intent that was still open is known to have been
@@ -24,8 +24,7 @@ pub(crate) fn is_known(facts: &Facts, link: Id, seen: Seq) -> Result<bool, Stop>
     }
     let unfinished = record.unfinished().iter().copied();
     let unseen = seen.until(record.ledger().length());
-    let mut entries = facts.entries(unfinished.chain(unseen))?.into_iter();
-    let is_claimed = entries.any(|entry| entry.is_gift_sent() && entry.link() == Some(link));
+    let is_claimed = gift::sent_over(facts, link, unfinished.chain(unseen))?.is_some();
     Ok(is_claimed || record.intents().iter().any(|intent| intent.link == link))
 }
 
@@ -79,4 +78,21 @@ pub(super) fn claim(facts: &Facts, record: &mut Record, request: &Entry) -> Resu
         };
     }
     Ok(entry)
+}
+
+/// Makes sure that a ledger which is about to be erased sends no more gifts. Answers with its
+/// unfinished entries; `None` if it has gone already, or is not whole.
+pub(crate) fn drop_all(facts: &Facts, doomed: Id) -> Decided<Option<Vec<Seq>>> {
+    let mut record = facts.record().clone();
+    if record.ledger().id() != doomed || record.is_importing() {
+        return Ok(Plan::Answer(None));
+    }
+    let unfinished = Some(record.unfinished().to_vec());
+    if record.intents().is_empty() {
+        return Ok(Plan::Answer(unfinished));
+    }
+    for intent in facts.record().intents() {
+        record.take_intent(intent.link);
+    }
+    Ok(Plan::Commit(record, unfinished))
 }

@@ -106,10 +106,11 @@ fn reversal_of(target: &Entry, policy: RefundPolicy, request: Entry) -> Entry {
 }
 
 fn append(record: &mut Record, target: &Entry, reversal: Entry) -> Entry {
+    let reversal = record.append(reversal);
     if target.is_gift_sent() {
-        record.mark_unfinished(target.seq);
+        record.mark_unfinished(reversal.seq);
     }
-    record.append(reversal)
+    reversal
 }
 
 fn append_owed(record: &mut Record, target: &Entry, reversal: Entry, why: &str) -> Entry {

@@ -11,21 +11,24 @@ mod transact;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use futures_util::future::try_join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 pub use self::deadline::{Deadline, PATIENCE};
 use self::{beats::Beats, links::Links, queue::Queue, reader::Reader, transact::Transaction};
 use crate::{
-    Archived, Codec, Entry, Event, Id, PlayerId, Reason, Record, Result, Runtime, Snapshots,
+    Archived, Codec, Entry, Event, Id, PlayerId, Reason, Record, Result, Runtime, Seq, Snapshots,
     Storage, Versioned,
     decide::{Decided, Facts, Stop},
     limits,
+    model::event::Notice,
 };
 
 /// Entries in one call to the archive: few enough for a store to take them in one request, so that
 /// a failure repeats little.
 const ARCHIVED_AT_ONCE: usize = 16;
+/// Such calls side by side. More would only wait in a busy store, and run out of time there.
+const ARCHIVE_CALLS: usize = 3;
 
 pub(crate) type GrantedHook = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -37,6 +40,7 @@ pub(crate) struct Settings {
     pub key_for: Box<dyn Fn(PlayerId) -> String + Send + Sync>,
     pub recent: usize,
     pub durable_events: bool,
+    pub sinks: Vec<String>,
     pub on_granted: Option<GrantedHook>,
 }
 
@@ -128,8 +132,8 @@ impl Driver {
         let puts = items
             .chunks(ARCHIVED_AT_ONCE)
             .map(|items| self.storage.retry(|| store.archive(&key, ledger, items)));
-        try_join_all(puts).await?;
-        Ok(())
+        let puts = stream::iter(puts.collect::<Vec<_>>());
+        puts.buffer_unordered(ARCHIVE_CALLS).try_collect().await
     }
 
     /// Deletes the archive of a ledger that has been erased.
@@ -198,6 +202,17 @@ impl Driver {
             return Err(Reason::Refused.because(why));
         }
         Ok(bytes)
+    }
+
+    /// What the follower must hear of a write to a record whose ledger was `stored` long.
+    fn notice(&self, record: &Record, stored: Seq) -> Option<String> {
+        let announced = if self.has_durable_events() {
+            stored
+        } else {
+            record.ledger().length()
+        };
+        let notice = Notice::of(record, announced, &self.settings.sinks)?;
+        Some(notice.to_string())
     }
 
     /// Tells the granted hook of entries that this process has stored.

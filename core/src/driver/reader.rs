@@ -82,6 +82,10 @@ impl<'a> Reader<'a> {
                 let links = self.driver.links(self.player);
                 Fetched::Link(id, self.deadline.within(links.get(id)).await??)
             }
+            Need::AllLinks => {
+                let links = self.driver.links(self.player);
+                Fetched::AllLinks(self.deadline.within(links.all()).await??)
+            }
             Need::Snapshot => Fetched::Snapshot(self.driver.beats(self.player).last().await),
         })
     }

@@ -7,7 +7,6 @@ use super::{
 use crate::{
     Entry, Error, PlayerId, Reason, Record, Result, Revision, Seq, Stored, Write, Written,
     decide::{Decided, Facts, Plan, Stop},
-    model::event::Notice,
 };
 
 /// Whether the record was still the one that the decision saw.
@@ -108,12 +107,7 @@ impl<'a> Transaction<'a> {
 
         let added = record.ledger().recent_after(stored);
         let mut write = self.write_of(facts, &record, facts.next_count(), bytes);
-        let announced = if self.driver.has_durable_events() {
-            stored
-        } else {
-            record.ledger().length()
-        };
-        write.notice = Notice::of(&record, announced).map(|notice| notice.to_string());
+        write.notice = self.driver.notice(&record, stored);
         let race = self.swap(&write, added).await?;
         if race == Race::Won {
             self.driver.announce(&record, added);

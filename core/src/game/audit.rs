@@ -11,7 +11,7 @@ use crate::{
     Change, Effect, Entry, Record, Result, Seq, limits,
     model::json,
     rules::{effect::Action, schema::Schema},
-    work::gifts,
+    work::holdup::holdup,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -66,7 +66,7 @@ pub(super) async fn audit(
                     format!("entry {seq} cannot be found by its name, {name}"),
                 ));
             }
-            if let Some(why) = gifts::holdup(context, record.player(), entry).await? {
+            if let Some(why) = holdup(context, record.player(), entry).await? {
                 findings.push(Finding::new(
                     "gift",
                     format!("the gift {name} is unfinished: {why}"),

@@ -9,11 +9,15 @@ use crate::{
     Entry, Link, Parking, PlayerId, Reason, Record, Result, Revision, Seq, Stored,
     decide::import::{self, Verdict, forked},
     model::event::Address,
-    work::{erasure, gifts::Gifts},
+    work::{
+        erasure::{self, Origin},
+        gifts::Gifts,
+    },
 };
 
-/// The other store may still be taking writes, and finishing a gift here would fork both players.
-const LEFT_TO_THE_OTHER_STORE: Duration = Duration::from_secs(86_400);
+/// How long imported work waits, unless a follower starts sooner. The other store may still be
+/// taking writes, and doing the work here as well would fork the players.
+pub const IMPORTED_WORK_WAITS: Duration = Duration::from_secs(86_400);
 
 /// A record as it is stored. Its archived entries and gift links travel after it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,7 +101,7 @@ impl<'a> Import<'a> {
                     None
                 }
                 Verdict::EraseFirst => {
-                    erasure::erase(context, player, driver.new_id()).await?;
+                    erasure::erase(context, player, driver.new_id(), Origin::Import).await?;
                     continue;
                 }
             };
@@ -178,7 +182,7 @@ impl<'a> Import<'a> {
                 seq,
             };
             let cause = "it was unfinished when it was imported";
-            parking.park(gift, LEFT_TO_THE_OTHER_STORE, cause).await?;
+            parking.park(gift, IMPORTED_WORK_WAITS, cause).await?;
         }
         Ok(())
     }

@@ -73,6 +73,7 @@ impl<D: Data> Builder<D> {
             key_for: Box::new(|player| player.to_string()),
             recent: 4,
             durable_events: false,
+            sinks: Vec::new(),
             on_granted: None,
         };
         Self {
@@ -199,6 +200,14 @@ impl<D: Data> Builder<D> {
     /// Stores a notice with every write that adds entries, so that no crash loses their events.
     pub fn durable_events(mut self, on: bool) -> Self {
         self.settings.durable_events = on;
+        self
+    }
+
+    /// Stores durable events for the sinks of these names. A follower that lacks one of them, as
+    /// during a deploy, then parks its events for a follower that has it.
+    pub fn events_for(mut self, sinks: Vec<String>) -> Self {
+        self.settings.durable_events |= !sinks.is_empty();
+        self.settings.sinks = sinks;
         self
     }
 

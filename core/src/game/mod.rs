@@ -20,7 +20,12 @@ use crate::{
     decide, limits,
     model::ids::check_text,
     rules::typed,
-    work::{erasure, events, gifts, parked},
+    work::{
+        erasure::{self, Origin},
+        events, gifts,
+        holdup::holdup,
+        parked,
+    },
 };
 
 /// A game's ledgers, over data of type `D`. Cheap to clone.
@@ -217,7 +222,7 @@ impl<D: Data> Game<D> {
     /// Why a gift that was bought, or its refund, has not reached the other end. `None` once it
     /// has, and for any other entry.
     pub async fn gift_holdup(&self, buyer: PlayerId, bought: &Entry) -> Result<Option<String>> {
-        gifts::holdup(&self.context, buyer, bought).await
+        holdup(&self.context, buyer, bought).await
     }
 
     /// The player at the other end of a gift, unless one of the two has been erased.
@@ -280,7 +285,10 @@ impl<D: Data> Game<D> {
 
     /// The follower's lanes in which work is parked.
     pub async fn backlogs(&self) -> Result<Vec<Backlog>> {
-        parked::backlogs(self.context.driver().storage(), self.name()).await
+        let storage = self.context.driver().storage();
+        let mut backlogs = parked::backlogs(storage, self.name()).await?;
+        backlogs.extend(erasure::backlog(&self.context).await?);
+        Ok(backlogs)
     }
 
     /// The next events in the outbox after a position, and the position that they reach. Start from
@@ -303,7 +311,7 @@ impl<D: Data> Game<D> {
 
     /// Erases under the id of a request. Repeating it spares what has come since.
     pub async fn erase_once(&self, player: PlayerId, request: Id) -> Result<()> {
-        let erased = erasure::erase(&self.context, player, request).await;
+        let erased = erasure::erase(&self.context, player, request, Origin::Here).await;
         self.context.reported(player, erased)
     }
 

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Error, Id, PlayerId, Reason, Record, Result, Seq, model::json::is_default};
+use crate::{Entry, Error, Id, PlayerId, Reason, Record, Result, Seq};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
@@ -47,6 +47,8 @@ pub(crate) struct Notice {
     after: Seq,
     through: Seq,
     unfinished: Vec<Seq>,
+    /// The sinks that the writer had, where it said.
+    sinks: Vec<String>,
 }
 
 /// An array, since every write pays for it. Format 1 has only the first four items.
@@ -56,17 +58,19 @@ struct StoredNotice(
     Id,
     Seq,
     Seq,
-    #[serde(default, skip_serializing_if = "is_default")] Vec<Seq>,
+    #[serde(default)] Vec<Seq>,
+    #[serde(default)] Vec<String>,
 );
 
 impl From<StoredNotice> for Notice {
-    fn from(StoredNotice(player, ledger, after, through, unfinished): StoredNotice) -> Self {
+    fn from(StoredNotice(player, ledger, after, through, unfinished, sinks): StoredNotice) -> Self {
         Self {
             player,
             ledger,
             after,
             through,
             unfinished,
+            sinks,
         }
     }
 }
@@ -79,19 +83,21 @@ impl From<Notice> for StoredNotice {
             notice.after,
             notice.through,
             notice.unfinished,
+            notice.sinks,
         )
     }
 }
 
 impl Notice {
     /// Announces a record's entries after a seq, and its unfinished work. `None` if it has neither.
-    pub fn of(record: &Record, after: Seq) -> Option<Self> {
+    pub fn of(record: &Record, after: Seq, sinks: &[String]) -> Option<Self> {
         let notice = Self {
             player: record.player(),
             ledger: record.ledger().id(),
             after,
             through: record.ledger().length(),
             unfinished: record.unfinished().to_vec(),
+            sinks: sinks.to_vec(),
         };
         (after < notice.through || !notice.unfinished.is_empty()).then_some(notice)
     }
@@ -102,6 +108,10 @@ impl Notice {
 
     pub fn ledger(&self) -> Id {
         self.ledger
+    }
+
+    pub fn sinks(&self) -> &[String] {
+        &self.sinks
     }
 
     pub fn added(&self) -> impl Iterator<Item = Address> {

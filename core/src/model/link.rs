@@ -60,6 +60,10 @@ impl Link {
         }
     }
 
+    pub(crate) fn is_of_format_1(self) -> bool {
+        self.id == self.far
+    }
+
     pub(crate) fn stored(self) -> StoredLink {
         StoredLink::Ends {
             other: self.other,

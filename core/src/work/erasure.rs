@@ -6,10 +6,16 @@ use async_trait::async_trait;
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::parked::{self, Parked};
+use super::{
+    gifts,
+    parked::{self, Parked, WAITING},
+};
 use crate::{
-    Id, Job, Parking, PlayerId, Progress, Result, Worker,
-    decide::erase::{self, TOMBSTONE_LIFE},
+    Backlog, Id, Job, Link, Parking, PlayerId, Progress, Result, Worker,
+    decide::{
+        Facts,
+        erase::{self, Burial, TOMBSTONE_LIFE},
+    },
     game::Context,
 };
 
@@ -26,6 +32,17 @@ pub(crate) struct Erasure {
     ledger: Id,
     next: Id,
     at: u64,
+    #[serde(default)]
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Origin {
+    #[default]
+    Here,
+    /// Another store has made the erasure, and settled the player's gifts.
+    Import,
 }
 
 impl Job for Erasure {
@@ -49,7 +66,12 @@ pub(crate) fn parking(context: &Context) -> Parking<Erasure> {
     )
 }
 
-pub(crate) async fn erase(context: &Context, player: PlayerId, request: Id) -> Result<()> {
+pub(crate) async fn erase(
+    context: &Context,
+    player: PlayerId,
+    request: Id,
+    origin: Origin,
+) -> Result<()> {
     let driver = context.driver();
     let doomed = driver.transact_mid_import(player, |facts| erase::doomed_ledger(facts, request));
     let Some(ledger) = doomed.await? else {
@@ -60,8 +82,9 @@ pub(crate) async fn erase(context: &Context, player: PlayerId, request: Id) -> R
         ledger,
         next: request,
         at: driver.now(),
+        origin,
     };
-    parking(context).park(erasure, HEAD_START, "").await?;
+    parking(context).park(erasure, HEAD_START, WAITING).await?;
     steps(context, &erasure).await
 }
 
@@ -73,11 +96,20 @@ async fn steps(context: &Context, erasure: &Erasure) -> Result<()> {
         next,
         ..
     } = *erasure;
-    cut_links(context, erasure).await?;
-    let buried = driver.transact_mid_import(player, |facts| {
-        erase::bury(context.rules(), facts, ledger, next)
-    });
-    let version = buried.await?;
+    if erasure.origin == Origin::Here {
+        let settled = gifts::settle_before_erasure(context, player, ledger).await;
+        // Another player's record may hold an erasure up for a while, and not for ever.
+        if erasure.age(context) < SWEEP_AGAIN_AFTER {
+            settled?;
+        }
+    }
+    let bury = |facts: &Facts| erase::bury(context.rules(), facts, ledger, next);
+    let version = loop {
+        match driver.transact_mid_import(player, bury).await? {
+            Burial::LinksAreLeft(links) => cut(context, erasure, links).await?,
+            Burial::Done(version) => break version,
+        }
+    };
     // Only now is the id dead, and its archive no longer proof of anything.
     driver.sweep(player, ledger).await?;
     parked::forget(driver.storage(), driver.game(), player, ledger).await?;
@@ -87,21 +119,18 @@ async fn steps(context: &Context, erasure: &Erasure) -> Result<()> {
     }
 }
 
-/// The ledger is checked after the links are listed, so that a late repeat cuts none of the next
-/// ledger's.
-async fn cut_links(context: &Context, erasure: &Erasure) -> Result<()> {
+/// The ledger is checked again after the links were listed, so that a late repeat cuts none of the
+/// next ledger's.
+async fn cut(context: &Context, erasure: &Erasure, listed: Vec<Link>) -> Result<()> {
     let driver = context.driver();
-    let links = driver.links(erasure.player);
-    loop {
-        let listed = links.all().await?;
-        let ledger = driver.query_mid_import(erasure.player, |facts| Ok(facts.ledger().id()));
-        if listed.is_empty() || ledger.await? != erasure.ledger {
-            return Ok(());
-        }
+    let ledger = driver.query_mid_import(erasure.player, |facts| Ok(facts.ledger().id()));
+    if ledger.await? == erasure.ledger {
+        let links = driver.links(erasure.player);
         for link in listed {
             links.cut(link).await?;
         }
     }
+    Ok(())
 }
 
 /// Goes on past an erasure that fails, and reports that failure at the end.
@@ -126,8 +155,27 @@ pub(crate) async fn finish_older_than(context: &Context, age: Duration) -> Resul
     failure.map_or(Ok(finished), Err)
 }
 
+/// The first erasure that is failing, if any. Those that only wait for their second sweep are not.
+pub(crate) async fn backlog(context: &Context) -> Result<Option<Backlog>> {
+    let parking = parking(context);
+    let mut all = pin!(parking.all());
+    while let Some(item) = all.try_next().await? {
+        if let Some(cause) = item.value?.failure() {
+            return Ok(Some(Backlog {
+                lane: Erasures::LANE.into(),
+                cause: cause.into(),
+            }));
+        }
+    }
+    Ok(None)
+}
+
 /// The follower's part: it finishes each erasure, and later sweeps again.
 pub(crate) struct Erasures<'a>(pub &'a Context);
+
+impl Erasures<'_> {
+    pub const LANE: &'static str = "erasures";
+}
 
 #[async_trait]
 impl Worker for Erasures<'_> {

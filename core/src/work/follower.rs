@@ -76,7 +76,11 @@ impl Follower {
         };
         Self {
             gifts: lane(&context, Gifts::LANE, &on_setback),
-            erasures: Lane::new("erasures", erasure::parking(&context), on_setback.clone()),
+            erasures: Lane::new(
+                Erasures::LANE,
+                erasure::parking(&context),
+                on_setback.clone(),
+            ),
             notices: lane(&context, Unfollowed::LANE, &on_setback),
             outlets: sinks.into_iter().map(outlet).collect(),
             on_setback,
@@ -91,12 +95,12 @@ impl Follower {
         let notices = Notices(self);
         let senders = self.senders();
         let mut tasks: Vec<BoxFuture<Infallible>> = vec![
-            Box::pin(self.gifts.run(&gifts)),
-            Box::pin(self.erasures.run(&erasures)),
-            Box::pin(self.notices.run(&notices)),
+            Box::pin(self.gifts.retry_for_ever(&gifts)),
+            Box::pin(self.erasures.retry_for_ever(&erasures)),
+            Box::pin(self.notices.retry_for_ever(&notices)),
         ];
         for (lane, sender) in &senders {
-            tasks.push(Box::pin(lane.run(sender)));
+            tasks.push(Box::pin(lane.retry_for_ever(sender)));
         }
         if let Some(outbox) = self.outbox() {
             tasks.push(Box::pin(self.follow_outbox(outbox)));
@@ -111,12 +115,12 @@ impl Follower {
         let notices = Notices(self);
         let senders = self.senders();
         let mut tasks: Vec<BoxFuture<Tally>> = vec![
-            Box::pin(self.gifts.drain(&gifts)),
-            Box::pin(self.erasures.drain(&erasures)),
-            Box::pin(self.notices.drain(&notices)),
+            Box::pin(self.gifts.retry_due(&gifts)),
+            Box::pin(self.erasures.retry_due(&erasures)),
+            Box::pin(self.notices.retry_due(&notices)),
         ];
         for (lane, sender) in &senders {
-            tasks.push(Box::pin(lane.drain(sender)));
+            tasks.push(Box::pin(lane.retry_due(sender)));
         }
         join_all(tasks).await.into_iter().sum()
     }
@@ -134,7 +138,7 @@ impl Follower {
             }
         }
         let tallies = [
-            self.notices.take(&Notices(self), &unreadable).await?,
+            self.notices.try_new(&Notices(self), &unreadable).await?,
             self.spread(&readable).await?,
         ];
         Ok(tallies.into_iter().sum())
@@ -159,11 +163,32 @@ impl Follower {
         let gifts = Gifts(&self.context);
         let senders = self.senders();
         let mut tasks: Vec<BoxFuture<Result<Tally>>> =
-            vec![Box::pin(self.gifts.take(&gifts, &unfinished))];
+            vec![Box::pin(self.gifts.try_new(&gifts, &unfinished))];
         for (lane, sender) in &senders {
-            tasks.push(Box::pin(lane.take(sender, &added)));
+            tasks.push(Box::pin(lane.try_new(sender, &added)));
         }
+        try_join_all(
+            notices
+                .iter()
+                .map(|notice| self.park_for_missing_sinks(notice)),
+        )
+        .await?;
         Ok(try_join_all(tasks).await?.into_iter().sum())
+    }
+
+    async fn park_for_missing_sinks(&self, notice: &Notice) -> Result<()> {
+        let driver = self.context.driver();
+        for name in notice.sinks() {
+            if self.outlets.iter().any(|outlet| outlet.sink.name() == name) {
+                continue;
+            }
+            let parking = Parking::of_game(driver.storage(), driver.game(), name);
+            let cause = "it came to a follower that does not have this sink";
+            for event in notice.added() {
+                parking.park(event, Duration::ZERO, cause).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn follow_outbox(&self, outbox: &dyn Outbox) -> Infallible {

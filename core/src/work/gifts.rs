@@ -1,15 +1,16 @@
 //! The steps of a gift, each of which is one decision about one record.
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
 
 use crate::{
-    Entry, Error, Id, Link, Op, Order, Outcome, PlayerId, Progress, Reason, Result, Seq, Worker,
+    Id, Link, OnceName, Op, Order, Outcome, PlayerId, Progress, Reason, Result, Seq, Worker,
     decide::{
-        Decided, Facts, Plan,
-        gift::{self, Closed, FarEnd, Gift},
+        gift::{self, FarEnd, Gift},
         intent::{self, Unused},
     },
     game::Context,
+    limits,
     model::event::Address,
 };
 
@@ -86,27 +87,27 @@ pub(crate) async fn finish(context: &Context, buyer: PlayerId, seq: Seq) -> Resu
 
 async fn steps(context: &Context, buyer: PlayerId, seq: Seq) -> Result<()> {
     let driver = context.driver();
-    while let Some(gift) = driver.query(buyer, |facts| gift::read(facts, seq)).await? {
-        let far_end = match bring_in_line(context, &gift).await {
-            Ok(far_end) => far_end,
-            Err(error) => {
-                if !gift.is_unfinished() {
-                    driver
-                        .transact(buyer, |facts| gift::reopen(facts, &gift))
-                        .await?;
-                }
-                return Err(error);
+    let Some(gift) = driver.query(buyer, |facts| gift::read(facts, seq)).await? else {
+        return Ok(());
+    };
+    let far_end = match bring_in_line(context, &gift).await {
+        Ok(far_end) => far_end,
+        Err(error) => {
+            // A temporary failure does not show that the gift has not arrived.
+            if !gift.is_unfinished() && !error.reason.is_temporary() {
+                driver
+                    .transact(buyer, |facts| gift::reopen(facts, &gift))
+                    .await?;
             }
-        };
-        let id = driver.new_id();
-        let closed = context.transact(buyer, |facts| {
-            gift::close(context.rules(), facts, &gift, &far_end, id)
-        });
-        if let Closed::Finished = closed.await? {
-            break;
+            return Err(error);
         }
-    }
-    Ok(())
+    };
+    let id = driver.new_id();
+    context
+        .transact(buyer, |facts| {
+            gift::close(context.rules(), facts, &gift, &far_end, id)
+        })
+        .await
 }
 
 async fn bring_in_line(context: &Context, gift: &Gift) -> Result<FarEnd> {
@@ -121,68 +122,73 @@ async fn bring_in_line(context: &Context, gift: &Gift) -> Result<FarEnd> {
         .await
 }
 
-/// What is still to be done about a gift, in words for support.
-pub(crate) async fn holdup(
-    context: &Context,
-    buyer: PlayerId,
-    bought: &Entry,
-) -> Result<Option<String>> {
-    if !bought.is_gift_sent() {
-        return Ok(None);
-    }
-    let seq = bought.seq;
-    let driver = context.driver();
-    let rules = context.rules();
-    let Some(gift) = driver.query(buyer, |facts| gift::read(facts, seq)).await? else {
-        return Ok(None);
-    };
-    let id = driver.new_id();
-    if let Some(link) = gift.link() {
-        let far_end = |facts: &Facts| gift::far_end(rules, facts, &gift, link.far, id);
-        let words = match (
-            foresee(context, link.other, far_end).await?,
-            gift.is_refunded(),
-        ) {
-            (Foreseen::Nothing(FarEnd::InLine), _) => return Ok(None),
-            (Foreseen::Nothing(FarEnd::Gone), _) => None,
-            (Foreseen::Write, false) => Some("it has not reached the recipient yet".into()),
-            (Foreseen::Write, true) => Some("its refund has not reached the recipient yet".into()),
-            (Foreseen::Refusal(why), false) => Some(format!("the recipient cannot take it: {why}")),
-            (Foreseen::Refusal(why), true) => {
-                Some(format!("it cannot be taken back from the recipient: {why}"))
-            }
-        };
-        if words.is_some() {
-            return Ok(words);
-        }
-    }
-    let close = |facts: &Facts| gift::close(rules, facts, &gift, &FarEnd::Gone, id);
-    Ok(match foresee(context, buyer, close).await? {
-        Foreseen::Nothing(_) => None,
-        Foreseen::Write => Some("its recipient is gone, and it is not settled yet".into()),
-        Foreseen::Refusal(why) => Some(format!(
-            "its recipient is gone, and the buyer cannot take it: {why}"
-        )),
-    })
-}
-
-enum Foreseen<T> {
-    Nothing(T),
-    Write,
-    Refusal(Error),
-}
-
-async fn foresee<T>(
+/// Cutting a player's links ends all dealings with them, so this first finishes the gifts that they
+/// bought, and has each of their givers' records say truly whether its gift has arrived.
+/// It fails only where another try may do better.
+pub(crate) async fn settle_before_erasure(
     context: &Context,
     player: PlayerId,
-    decide: impl FnMut(&Facts) -> Decided<T>,
-) -> Result<Foreseen<T>> {
-    match context.driver().query(player, decide).await {
-        Ok(Plan::Answer(answer) | Plan::Deny(answer)) => Ok(Foreseen::Nothing(answer)),
-        Ok(Plan::Commit(..) | Plan::Prepare(_) | Plan::Restore(..)) => Ok(Foreseen::Write),
-        Err(error) if error.reason == Reason::Unavailable => Err(error),
-        Ok(Plan::Defer(_, error)) | Err(error) => Ok(Foreseen::Refusal(error)),
+    doomed: Id,
+) -> Result<()> {
+    let driver = context.driver();
+    let closed = driver.transact_mid_import(player, |facts| intent::drop_all(facts, doomed));
+    let Some(unfinished) = closed.await? else {
+        return Ok(());
+    };
+    let mut results = Vec::new();
+    for seq in unfinished {
+        results.push(finish(context, player, seq).await);
     }
+    let links = driver.links(player).all().await?;
+    let givers = links
+        .iter()
+        .map(|link| settle_giver(context, player, *link));
+    results.extend(join_all(givers).await);
+    let mut errors = results.into_iter().filter_map(Result::err);
+    errors
+        .find(|error| error.reason.is_temporary())
+        .map_or(Ok(()), Err)
+}
+
+async fn settle_giver(context: &Context, player: PlayerId, link: Link) -> Result<()> {
+    let driver = context.driver();
+    let name = OnceName::gift(link.id);
+    let has_arrived = driver.query(player, |facts| Ok(facts.find(&name)?.is_some()));
+    if has_arrived.await? {
+        let marked = driver.query(link.other, |facts| {
+            gift::sent_over(facts, link.far, facts.record().unfinished().iter().copied())
+        });
+        if let Some(seq) = marked.await? {
+            finish(context, link.other, seq).await?;
+        }
+    } else if link.is_of_format_1()
+        && let Some(gift) = search(context, link.other, link.far).await?
+    {
+        driver
+            .transact(link.other, |facts| gift::reopen(facts, &gift))
+            .await?;
+    }
+    Ok(())
+}
+
+/// Looks through a whole history for the gift that was sent over a link.
+async fn search(context: &Context, buyer: PlayerId, link: Id) -> Result<Option<Gift>> {
+    let driver = context.driver();
+    let length = driver
+        .query(buyer, |facts| Ok(facts.ledger().length()))
+        .await?;
+    for after in (0..length.0).step_by(limits::PAGE) {
+        let found = driver.query(buyer, |facts| {
+            match gift::sent_over(facts, link, Seq(after).until(length).take(limits::PAGE))? {
+                Some(seq) => gift::read(facts, seq),
+                None => Ok(None),
+            }
+        });
+        if let Some(gift) = found.await? {
+            return Ok(Some(gift));
+        }
+    }
+    Ok(None)
 }
 
 /// The follower's part: it finishes the gifts that their callers did not.

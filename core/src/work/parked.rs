@@ -11,9 +11,12 @@ use crate::{Id, Item, PlayerId, Result, Shelf, Storage, Versioned, limits, model
 /// Between tries, a job waits for this share of the time that it has been failing.
 const BACK_OFF: u64 = 4;
 const SHORTEST_WAIT: Duration = Duration::from_millis(250);
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(300);
 /// No job is put off for longer, so a later date was written under a wrong clock.
 const FURTHEST: Duration = Duration::from_secs(2 * 86_400);
+
+/// The cause of a job that has not failed.
+pub(super) const WAITING: &str = "it waits for its turn";
 
 /// A piece of work, as a struct that says where to find it.
 pub trait Job: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
@@ -44,8 +47,18 @@ pub(crate) struct Parked<J> {
 impl<J: Serialize + DeserializeOwned> Versioned for Parked<J> {}
 
 impl<J> Parked<J> {
-    pub fn is_due(&self, now: u64) -> bool {
-        self.due <= now || self.due > now + FURTHEST.as_millis() as u64
+    pub fn due_in(&self, now: u64) -> Duration {
+        let wait = Duration::from_millis(self.due.saturating_sub(now));
+        if wait > FURTHEST {
+            Duration::ZERO
+        } else {
+            wait
+        }
+    }
+
+    /// Why its last try failed, if it did.
+    pub fn failure(&self) -> Option<&str> {
+        Some(self.cause.as_str()).filter(|cause| !["", WAITING].contains(cause))
     }
 
     pub fn back_off(&self, now: u64) -> Duration {
@@ -134,7 +147,7 @@ impl<J: Job> Parking<J> {
 /// A lane of a game's follower in which work is parked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Backlog {
-    /// `gifts`, `notices`, or the name of a sink.
+    /// `gifts`, `erasures`, `notices`, or the name of a sink.
     pub lane: String,
     /// Why its first job is parked.
     pub cause: String,

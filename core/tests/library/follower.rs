@@ -164,6 +164,133 @@ async fn a_gift_held_up_in_format_1_is_the_followers_once_its_receipt_is_repeate
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_gift_held_up_in_format_1_goes_to_its_buyer_if_its_recipient_is_erased_first() {
+    let shop = Shop::default();
+    let game = buy_a_held_up_gift(&shop).await;
+    buy_many(&game, 0..300).await;
+    game.events_sent(u64::MAX).await.unwrap();
+    shop.tamper(|record| record["unfinished"] = json!([])).await;
+    let far = game.gift_links(P).await.unwrap()[0].far.to_string();
+    shop.store.shelve("gifts:obby/8", &far, None).await.unwrap();
+    for (owner, other) in [(7, 8), (8, 7)] {
+        let link = json!({"format": 1, "value": other}).to_string();
+        let shelf = format!("gifts:obby/{owner}");
+        shop.store
+            .shelve(&shelf, &Id(1).to_string(), Some(link.into()))
+            .await
+            .unwrap();
+    }
+    game.erase(FRIEND).await.unwrap();
+    follow(&game, &[]);
+    wait(1_000).await;
+    assert!(game.data(P).await.unwrap().vip);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gift_that_arrived_unnoticed_does_not_come_back_when_its_recipient_is_erased() {
+    let (shop, game) = open_shop();
+    intend(&game, FRIEND, 1).await;
+    buy_gift(&game, "a").await.unwrap();
+    shop.tamper(|record| record["unfinished"] = json!([1]))
+        .await;
+    game.erase(FRIEND).await.unwrap();
+    assert_eq!(
+        (buy_gift(&game, "a").await, coins(&game).await),
+        (REPLAYED, [0; 3])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn erasing_a_buyer_first_finishes_their_gift() {
+    let game = buy_a_held_up_gift(&Shop::default()).await;
+    game.refund(FRIEND, "own", By::default()).await.unwrap();
+    game.erase(P).await.unwrap();
+    assert!(game.data(FRIEND).await.unwrap().vip);
+}
+
+#[tokio::test(start_paused = true)]
+async fn erasing_a_buyer_waits_for_a_failing_recipient_but_not_for_ever() {
+    for (mends, left) in [(true, 0), (false, 100)] {
+        let (shop, game) = open_shop();
+        intend(&game, FRIEND, 1).await;
+        buy_gift(&game, "a").await.unwrap();
+        shop.tamper_with(FRIEND, |record| record["format"] = json!(99))
+            .await;
+        game.refund(P, "receipt:a", By::default())
+            .await
+            .unwrap_err();
+        game.erase(P).await.unwrap_err();
+        follow(&game, &[]);
+        wait(if mends { 60_000 } else { 21 * 60_000 }).await;
+        let is_failing = game
+            .backlogs()
+            .await
+            .unwrap()
+            .iter()
+            .any(|backlog| backlog.lane == "erasures");
+        assert_eq!(is_failing, mends);
+        shop.tamper_with(FRIEND, |record| record["format"] = json!(2))
+            .await;
+        wait(60_000).await;
+        assert_eq!(
+            (
+                game.record(P).await.unwrap().erased().len(),
+                coins(&game).await
+            ),
+            (1, [0, left, 0])
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_follower_that_lacks_a_sink_parks_its_events_for_one_that_has_it() {
+    let shop = Shop::default();
+    let newer = shop
+        .builder()
+        .events_for(vec!["sound".into()])
+        .build()
+        .unwrap();
+    buy(&newer, "a").await.unwrap();
+    follow(&shop.server(), &[]);
+    wait(1_000).await;
+    let sink = Listener::sound("sound");
+    follow(&newer, &[&sink]);
+    wait(1_000).await;
+    assert_eq!(sink.distinct(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_event_does_not_wait_behind_those_that_its_sink_rejects() {
+    let (_, game) = with_sales(600).await;
+    let picky = |_, player: PlayerId| {
+        if player.0 < 599 {
+            Err("400".into())
+        } else {
+            Ok(())
+        }
+    };
+    let sink = Arc::new(Listener::new("picky", picky));
+    follow(&game, &[&sink]);
+    wait(3_000).await;
+    assert_eq!(sink.distinct(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn retrying_ends_though_one_job_keeps_failing_and_another_keeps_waiting() {
+    let (shop, game) = with_sales(10).await;
+    game.erase(1).await.unwrap();
+    game.erase(P).await.unwrap();
+    shop.tamper(|record| record["format"] = json!(99)).await;
+    wait(10_000).await;
+    let start = tokio::time::Instant::now();
+    let tally = game.follower(Vec::new(), |_| ()).retry_parked().await;
+    assert_eq!(
+        (tally.later, tally.failed, start.elapsed().as_secs()),
+        (1, 1, 0)
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_sink_that_fails_one_call_in_ten_gets_every_event_soon_and_once() {
     let (_, game) = with_sales(200).await;
     let sink = Arc::new(Listener::new("flaky", |call, _| {
@@ -327,10 +454,16 @@ async fn a_notice_that_this_process_cannot_follow_is_parked_and_not_dropped() {
     let sink = Listener::sound("sound");
     let follower = game.follower(vec![sink.clone()], |_| ());
     let newer = follower.follow(&[r#"{"format": 9}"#.into()]).await;
-    assert_eq!(newer, Ok(Tally { done: 0, parked: 1 }));
+    assert_eq!(newer, Ok(Tally::ONE_FAILURE));
     assert_eq!(
         (follower.retry_parked().await, sink.distinct()),
-        (Tally { done: 1, parked: 1 }, 1)
+        (
+            Tally {
+                done: 1,
+                ..Tally::ONE_FAILURE
+            },
+            1
+        )
     );
     assert_eq!(game.backlogs().await.unwrap()[0].lane, "notices");
 }

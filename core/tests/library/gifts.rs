@@ -388,6 +388,34 @@ async fn however_a_gift_races_its_recipients_erasure_a_refund_leaves_it_with_nob
 }
 
 #[tokio::test(start_paused = true)]
+async fn however_a_gift_races_its_buyers_erasure_one_that_is_acknowledged_as_sent_arrives() {
+    let mut sent = 0;
+    for seed in 0..400 {
+        let shop = Shop::slow(seed);
+        let seller = shop.server();
+        let eraser = shop.server();
+        intend(&seller, FRIEND, 1).await;
+        let sell = async {
+            wait(seed % 200).await;
+            seller
+                .process_receipt(&Receipt::new(P, "gift", "a"))
+                .await
+                .into_result()
+        };
+        let (sold, erased) = tokio::join!(sell, eraser.erase(P));
+        erased.unwrap();
+        let was_sent = sold.unwrap().entry.link().is_some();
+        assert_eq!(
+            coins(&seller).await[1],
+            100 * i64::from(was_sent),
+            "seed {seed}"
+        );
+        sent += usize::from(was_sent);
+    }
+    assert!((1..400).contains(&sent), "each side wins some races");
+}
+
+#[tokio::test(start_paused = true)]
 async fn two_buyers_may_use_one_gift_id_for_one_recipient() {
     let (_, game) = open_shop();
     for buyer in [7, 9] {

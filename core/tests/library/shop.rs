@@ -164,7 +164,12 @@ impl Shop {
 
     /// Changes the stored record behind the core's back.
     pub async fn tamper(&self, change: impl FnOnce(&mut Value)) {
-        let Stored { revision, bytes } = self.store.read("obby/7").await.unwrap().unwrap();
+        self.tamper_with(P, change).await;
+    }
+
+    pub async fn tamper_with(&self, player: PlayerId, change: impl FnOnce(&mut Value)) {
+        let key = format!("obby/{player}");
+        let Stored { revision, bytes } = self.store.read(&key).await.unwrap().unwrap();
         let mut record = serde_json::from_slice(&bytes).unwrap();
         change(&mut record);
         let record = Stored {
@@ -180,7 +185,7 @@ impl Shop {
             expires: None,
             notice: None,
         };
-        assert_eq!(self.store.write("obby/7", &write).await, Written::Stored);
+        assert_eq!(self.store.write(&key, &write).await, Written::Stored);
     }
 }
 

@@ -44,7 +44,7 @@ async fn follow(service: &Service, followers: &Followers, records: &[Value]) -> 
 /// Answers whether all that was due got done.
 async fn retry_parked(followers: &Followers) -> Value {
     let retried = tokio::time::timeout(RETRYING, followers.retry_parked());
-    retried.await.is_ok_and(|tally| tally.parked == 0).into()
+    retried.await.is_ok_and(|tally| tally.failed == 0).into()
 }
 
 fn notice_in(record: &Value) -> Option<KeyedNotice> {

@@ -1,9 +1,10 @@
-use std::{collections::BTreeSet, pin::pin, time::Duration};
+use std::{collections::BTreeSet, pin::pin};
 
 use anyhow::{Context as _, Error, Result, anyhow, bail};
 use futures_util::TryStreamExt;
 use grantonce_core::{
-    Entry, Exported, FORMAT, Game, PlayerId, Versioned, format, old_purchase_ids,
+    Entry, Exported, FORMAT, Game, IMPORTED_WORK_WAITS, PlayerId, Versioned, format,
+    old_purchase_ids,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,8 +18,6 @@ use crate::{
 
 /// Players on the way in at one time: enough for SQLite's writes to share their commits.
 const AT_ONCE: usize = 128;
-/// The other store may still be taking writes, and acting here would fork the player.
-const LEFT_TO_THE_OTHER_STORE: Duration = Duration::from_secs(86_400);
 
 /// Another library's list of granted PurchaseIds.
 #[derive(Deserialize)]
@@ -165,7 +164,7 @@ impl<'a> Importer<'a> {
             Shelf::KeptWebhooks => {
                 let kept = Kept::from_bytes(&bytes).map_err(Error::msg)?;
                 if !inbox.is_done_with(&kept).await? {
-                    inbox.keep(&kept, LEFT_TO_THE_OTHER_STORE).await?;
+                    inbox.keep(&kept, IMPORTED_WORK_WAITS).await?;
                 }
             }
             Shelf::DoneWebhooks => {

@@ -130,8 +130,17 @@ fn open_cloud() -> String {
 }
 
 impl Events {
-    pub fn has_sinks(&self) -> bool {
-        self.eventbridge.is_some() || self.webhook.is_some() || self.wake.is_some()
+    pub const EVENTBRIDGE: &str = "eventbridge";
+    pub const WEBHOOK: &str = "webhook";
+    pub const WAKE: &str = "wake";
+
+    pub fn sink_names(&self) -> Vec<String> {
+        let sinks = [
+            self.eventbridge.as_ref().map(|_| Self::EVENTBRIDGE),
+            self.webhook.as_ref().map(|_| Self::WEBHOOK),
+            self.wake.as_ref().map(|_| Self::WAKE),
+        ];
+        sinks.into_iter().flatten().map(str::to_owned).collect()
     }
 }
 

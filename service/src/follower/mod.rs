@@ -4,11 +4,15 @@
 mod sinks;
 mod stream;
 
-use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    convert::Infallible,
+    sync::{Arc, OnceLock},
+};
 
 use futures_util::future::{BoxFuture, join_all, select_all};
 use grantonce_adapters::KeyedNotice;
-use grantonce_core::{Follower, Result, Setback, Tally};
+use grantonce_core::{Follower, Lane, Result, Setback, Tally};
 use tokio::sync::OnceCell;
 
 use self::sinks::Clients;
@@ -16,13 +20,15 @@ use crate::{
     Service,
     config::Storage,
     logs::{self, Metric},
-    roblox::Chores,
+    roblox::{Chore, Chores},
 };
 
 pub struct Followers {
     service: Arc<Service>,
     clients: Arc<Clients>,
     games: BTreeMap<String, OnceCell<Follower>>,
+    /// A lane remembers how far it has come, from one retry to the next.
+    studios: BTreeMap<String, OnceLock<Lane<Chore>>>,
 }
 
 /// Logs work that has failed, and raises the alarm.
@@ -34,7 +40,11 @@ fn report(of: &str, Setback { lane, cause }: Setback) {
 impl Followers {
     pub fn new(service: Arc<Service>) -> Self {
         let games = service.config.games.keys();
+        let studios = service.config.studios.keys();
         Self {
+            studios: studios
+                .map(|name| (name.clone(), OnceLock::new()))
+                .collect(),
             games: games.map(|name| (name.clone(), OnceCell::new())).collect(),
             clients: Arc::new(Clients::new(service.clone())),
             service,
@@ -49,8 +59,8 @@ impl Followers {
             tasks.push(Box::pin(self.of(game).await?.run()));
         }
         for (name, studio) in &self.service.config.studios {
-            let chores = Chores::new(self.service.inbox(name).await);
-            tasks.push(Box::pin(async move { chores.run().await }));
+            let (chores, lane) = self.chores(name).await;
+            tasks.push(Box::pin(async move { chores.retry_for_ever(lane).await }));
             if let Storage::DynamoDb(table) = &studio.storage {
                 let stream = self.service.dynamodb(studio, table).await.stream();
                 tasks.push(Box::pin(stream::follow(self, name, stream)));
@@ -72,12 +82,13 @@ impl Followers {
                             cause: &error.message,
                         },
                     );
-                    Tally { done: 0, parked: 1 }
+                    Tally::ONE_FAILURE
                 }
             }
         });
         let studios = self.service.config.studios.keys().map(|studio| async move {
-            Chores::new(self.service.inbox(studio).await).retry().await
+            let (chores, lane) = self.chores(studio).await;
+            chores.retry_due(lane).await
         });
         let (games, studios) = tokio::join!(join_all(games), join_all(studios));
         games.into_iter().chain(studios).sum()
@@ -121,6 +132,12 @@ impl Followers {
             Follower::hand_on(&storage, game, notice).await?;
         }
         Ok(())
+    }
+
+    async fn chores<'a>(&'a self, studio: &'a str) -> (Chores<'a>, &'a Lane<Chore>) {
+        let chores = Chores::new(self.service.inbox(studio).await);
+        let lane = self.studios[studio].get_or_init(|| chores.lane());
+        (chores, lane)
     }
 
     async fn of(&self, name: &str) -> Result<&Follower> {

@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 
 use crate::{
     Service,
-    config::{self, GameConfig, Secret},
+    config::{self, Events, GameConfig, Secret},
     view::{EntryView, time},
 };
 
@@ -113,7 +113,7 @@ struct EventBridge {
 #[async_trait]
 impl Sink for EventBridge {
     fn name(&self) -> &str {
-        "eventbridge"
+        Events::EVENTBRIDGE
     }
 
     /// The limit of `PutEvents`.
@@ -182,7 +182,7 @@ impl Webhook {
 #[async_trait]
 impl Sink for Webhook {
     fn name(&self) -> &str {
-        "webhook"
+        Events::WEBHOOK
     }
 
     async fn send(&self, events: &[Event]) -> Vec<Sent> {
@@ -225,7 +225,7 @@ impl Wake {
 #[async_trait]
 impl Sink for Wake {
     fn name(&self) -> &str {
-        "wake"
+        Events::WAKE
     }
 
     /// This many ids fit in a message's 1 KiB.

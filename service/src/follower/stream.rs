@@ -5,7 +5,7 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use grantonce_adapters::{Checkpoint, DynamoStream};
+use grantonce_adapters::{Checkpoint, DynamoStream, StreamPage};
 use grantonce_core::{
     Id, Reason, Result, Revision, Setback, Storage, Stored, Versioned, Write, Written,
 };
@@ -25,9 +25,14 @@ const IDLE: Duration = Duration::from_millis(250);
 /// After a failure.
 const PAUSE: Duration = Duration::from_secs(5);
 
+/// How long DynamoDB keeps a record in its stream.
+const KEPT: Duration = Duration::from_secs(86_400);
+
 #[derive(Default, Serialize, Deserialize)]
 struct Lease {
     checkpoint: Checkpoint,
+    /// When it was stored, in milliseconds since 1970.
+    at: Option<u64>,
 }
 
 impl Versioned for Lease {}
@@ -79,6 +84,17 @@ impl Reader<'_> {
             })?,
             None => Lease::default(),
         };
+        // A process that cannot read the stream must not keep the lease from one that can.
+        self.page(&lease.checkpoint).await?;
+        let silent = lease.at.map_or(0, |at| self.now().saturating_sub(at));
+        if Duration::from_millis(silent) > KEPT {
+            tracing::error!(
+                studio = self.studio,
+                "nobody has followed the table for over a day, so older events are not sent; \
+                 `grantonce audit` lists any gift that was left unfinished"
+            );
+        }
+        lease.at = Some(self.now());
         let mut expected = stored.map(|stored| stored.revision);
         while let Some(revision) = self.store(expected, &lease).await? {
             expected = Some(revision);
@@ -86,6 +102,7 @@ impl Reader<'_> {
             while Instant::now() < renewal {
                 lease.checkpoint = self.advance(&lease.checkpoint).await?;
             }
+            lease.at = Some(self.now());
         }
         Ok(())
     }
@@ -109,12 +126,25 @@ impl Reader<'_> {
     }
 
     async fn advance(&self, from: &Checkpoint) -> Result<Checkpoint> {
-        let page = self.storage.retry(|| self.stream.read(from)).await?;
+        let page = self.page(from).await?;
         self.followers.follow(self.studio, page.notices).await?;
         if !page.more {
             sleep(IDLE).await;
         }
         Ok(page.reached)
+    }
+
+    async fn page(&self, from: &Checkpoint) -> Result<StreamPage> {
+        let page = self.storage.retry(|| self.stream.read(from)).await;
+        page.map_err(|error| {
+            error
+                .reason
+                .because(format!("the table's stream cannot be read: {error}"))
+        })
+    }
+
+    fn now(&self) -> u64 {
+        self.storage.runtime().now()
     }
 
     async fn read(&self) -> Result<Option<Stored>> {

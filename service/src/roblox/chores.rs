@@ -44,34 +44,34 @@ impl Job for Chore {
 
 pub(crate) struct Chores<'a> {
     inbox: Inbox<'a>,
-    lane: Lane<Chore>,
 }
 
 impl<'a> Chores<'a> {
     pub fn new(inbox: Inbox<'a>) -> Self {
-        let studio = inbox.studio().to_owned();
+        Self { inbox }
+    }
+
+    pub fn lane(&self) -> Lane<Chore> {
+        let studio = self.inbox.studio().to_owned();
         // Keeping a notification has raised its own alarm.
         let log = move |Setback { cause, .. }: Setback| {
             tracing::warn!(studio, cause, "a notification is still kept")
         };
-        Self {
-            lane: Lane::new("notifications", inbox.chores(), Arc::new(log)),
-            inbox,
-        }
+        Lane::new("notifications", self.inbox.chores(), Arc::new(log))
     }
 
-    pub async fn run(&self) -> Infallible {
+    pub async fn retry_for_ever(&self, lane: &Lane<Chore>) -> Infallible {
         while self.inbox.chores().ensure(Chore::Tidy).await.is_err() {
             tokio::time::sleep(PAUSE).await;
         }
-        self.lane.run(self).await
+        lane.retry_for_ever(self).await
     }
 
-    pub async fn retry(&self) -> Tally {
+    pub async fn retry_due(&self, lane: &Lane<Chore>) -> Tally {
         if self.inbox.chores().ensure(Chore::Tidy).await.is_err() {
-            return Tally { done: 0, parked: 1 };
+            return Tally::ONE_FAILURE;
         }
-        self.lane.drain(self).await
+        lane.retry_due(self).await
     }
 
     async fn run_again(&self, id: &str) -> Result<Progress> {

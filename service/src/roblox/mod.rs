@@ -6,4 +6,8 @@ mod notification;
 pub mod signature;
 
 pub use self::inbox::{Inbox, Kept, KeptPage};
-pub(crate) use self::{chores::Chores, inbox::Done, notification::ERASURE};
+pub(crate) use self::{
+    chores::{Chore, Chores},
+    inbox::Done,
+    notification::ERASURE,
+};

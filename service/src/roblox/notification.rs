@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     Service,
     config::{Config, GameConfig, RefundWebhook},
-    erase::erase_kept,
+    erase::erase_once,
     sha256,
 };
 
@@ -111,9 +111,9 @@ impl<'a> Notification<'a> {
             .map(|(name, _)| *name)
     }
 
-    /// It grants nothing, and there is no ledger to record it in.
+    /// It grants nothing, and no config could give it a ledger.
     pub fn is_only_a_sample(&self) -> bool {
-        !self.is_refund() && is_subscription(self.event_type()) && self.game().is_none()
+        !self.is_refund() && is_subscription(self.event_type()) && self.universe().is_none()
     }
 
     pub async fn act(&self, service: &Service) -> Result<()> {
@@ -191,12 +191,7 @@ impl<'a> Notification<'a> {
             digest[index]
         })));
         for (game, _) in &named {
-            service
-                .game(game)
-                .await?
-                .erase_once(player, request)
-                .await?;
-            erase_kept(service, game, player).await?;
+            erase_once(service, game, player, request).await?;
         }
         match self
             .games

@@ -54,9 +54,12 @@ impl Audit {
             self.made_by_key.extend(audit.made_by_key);
             on_player();
         }
-        // A parked gift is among its buyer's findings already.
-        let backlogs = game.backlogs().await?.into_iter();
-        for Backlog { lane, cause } in backlogs.filter(|backlog| backlog.lane != "gifts") {
+        for Backlog { lane, cause } in game.backlogs().await? {
+            // A gift stays parked for a while after its caller has finished it.
+            let is_gift = |found: &Found| found.finding.kind == "gift";
+            if lane == "gifts" && !self.findings.iter().any(is_gift) {
+                continue;
+            }
             let finding = Finding {
                 kind: "parked",
                 detail: format!("work waits in the lane `{lane}`: {cause}"),

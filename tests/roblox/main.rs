@@ -25,7 +25,7 @@ const RELEASED_SPECS: [&str; 7] = [
     "gifts",
 ];
 
-const NEWER_SPECS: [&str; 1] = ["catch_up"];
+const NEWER_SPECS: [&str; 2] = ["catch_up", "formats"];
 
 fn files(source: Source) -> Vec<&'static str> {
     match source {

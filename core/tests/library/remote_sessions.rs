@@ -101,3 +101,35 @@ async fn a_remote_holder_is_saved_once_when_an_autosave_is_due() {
     }
     assert_eq!(shop.store.writes(), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_take_over_stores_a_snapshot_of_format_1_and_waits_rather_than_drop_a_newer_one() {
+    for (format, opened) in [(1, Ok(json!(5))), (99, Err(Reason::Unavailable))] {
+        let shop = Shop::default();
+        let game = shop
+            .json()
+            .snapshots(shop.snapshots.clone())
+            .build()
+            .unwrap();
+        let mut position = game.open_remote(P, "old").await.unwrap().position;
+        position.count = 1;
+        let copy = json!({"position": position, "data": {"coins": 5}, "unsaved": []});
+        let snapshot = json!({"format": format, "value": {"at": position.saved_at, "copy": copy}});
+        let version = Version {
+            epoch: position.epoch,
+            count: 1,
+        };
+        let bytes = snapshot.to_string().into_bytes();
+        let life = std::time::Duration::from_secs(600);
+        shop.snapshots
+            .put("obby/7", version, &bytes, life)
+            .await
+            .unwrap();
+        wait(10_000).await;
+        let held = game
+            .open_remote(P, "new")
+            .await
+            .map_err(|error| error.reason);
+        assert_eq!(held.map(|held| held.data.unwrap()["coins"].clone()), opened);
+    }
+}

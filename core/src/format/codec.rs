@@ -1,6 +1,9 @@
 //! Records as bytes.
 
+use std::cell::RefCell;
+
 use serde::Deserialize;
+use zstd::bulk::{Compressor, Decompressor};
 
 use super::{FORMAT, parse};
 use crate::{Record, model::json};
@@ -24,12 +27,20 @@ pub enum Encoding {
 /// Far above any real record; it stops a damaged one from filling memory.
 const INFLATED_BYTES: u64 = 32 << 20;
 
+thread_local! {
+    // Making a context costs more than using it on a record.
+    static COMPRESSOR: RefCell<Compressor<'static>> = Compressor::new(1).expect("1 is a level").into();
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
+
 impl Codec for Encoding {
     fn encode(&self, record: &Record) -> Result<Vec<u8>, String> {
         let plain = json::to_bytes(record);
         match self {
             Self::Json => Ok(plain),
-            Self::Zstd => zstd::bulk::compress(&plain, 1).map_err(|error| error.to_string()),
+            Self::Zstd => COMPRESSOR
+                .with_borrow_mut(|zstd| zstd.compress(&plain))
+                .map_err(|error| error.to_string()),
         }
     }
 
@@ -37,7 +48,8 @@ impl Codec for Encoding {
         let Ok(Some(size)) = zstd::zstd_safe::get_frame_content_size(bytes) else {
             return parse(bytes, FORMAT);
         };
-        let plain = zstd::bulk::decompress(bytes, size.min(INFLATED_BYTES) as usize)
+        let plain = DECOMPRESSOR
+            .with_borrow_mut(|zstd| zstd.decompress(bytes, size.min(INFLATED_BYTES) as usize))
             .map_err(|error| error.to_string())?;
         parse(&plain, FORMAT)
     }

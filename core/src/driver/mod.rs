@@ -7,6 +7,7 @@ mod links;
 mod queue;
 mod reader;
 pub mod storage;
+mod streaks;
 mod transact;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,7 +16,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 pub use self::deadline::{Deadline, PATIENCE};
-use self::{beats::Beats, links::Links, queue::Queue, reader::Reader, transact::Transaction};
+use self::{
+    beats::Beats, links::Links, queue::Queue, reader::Reader, streaks::Streaks,
+    transact::Transaction,
+};
 use crate::{
     Archived, Codec, Entry, Event, Id, PlayerId, Reason, Record, Result, Runtime, Seq, Snapshots,
     Storage, Versioned,
@@ -50,6 +54,7 @@ pub(crate) struct Driver {
     /// A new player's data.
     initial: Value,
     queue: Queue,
+    streaks: Streaks,
 }
 
 impl Driver {
@@ -59,6 +64,7 @@ impl Driver {
             settings,
             initial,
             queue: Queue::default(),
+            streaks: Streaks::default(),
         }
     }
 
@@ -69,6 +75,18 @@ impl Driver {
         mut decide: impl FnMut(&Facts) -> Decided<T>,
     ) -> Result<T> {
         self.transact_mid_import(player, |facts| decide(whole(facts)?))
+            .await
+    }
+
+    /// The same, for a decision that usually commits. It may save the read.
+    pub async fn transact_eagerly<T>(
+        &self,
+        player: PlayerId,
+        mut decide: impl FnMut(&Facts) -> Decided<T>,
+    ) -> Result<T> {
+        let transaction = Transaction::begin(self, player).await?;
+        transaction
+            .run_on_a_guess(|facts| decide(whole(facts)?))
             .await
     }
 
@@ -177,6 +195,10 @@ impl Driver {
 
     fn queue(&self) -> &Queue {
         &self.queue
+    }
+
+    fn streaks(&self) -> &Streaks {
+        &self.streaks
     }
 
     fn recent(&self) -> usize {

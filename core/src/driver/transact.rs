@@ -49,6 +49,29 @@ impl<'a> Transaction<'a> {
         result.map_err(|error| self.explain(error))
     }
 
+    /// For a decision that usually commits. Only a commit is taken on a guess: any other plan, and
+    /// any error, may come from the guess being stale.
+    pub async fn run_on_a_guess<T>(
+        mut self,
+        mut decide: impl FnMut(&Facts) -> Decided<T>,
+    ) -> Result<T> {
+        self.read_at = self.driver.now();
+        if self.place.doubt().is_none()
+            && let Some(mut facts) = self.driver.streaks().guess(self.reader.key(), self.read_at)
+            && let Ok(Ok(Plan::Commit(record, answer))) =
+                self.reader.resolve(&mut facts, &mut decide).await
+        {
+            match self.commit(&facts, record).await {
+                Ok(Race::Won) => return Ok(answer),
+                Err(error) if error.reason == Reason::Unavailable => {
+                    return Err(self.explain(error));
+                }
+                _ => {}
+            }
+        }
+        self.run(decide).await
+    }
+
     async fn attempts<T>(&mut self, mut decide: impl FnMut(&Facts) -> Decided<T>) -> Result<T> {
         loop {
             let mut facts = self.read().await?;
@@ -111,6 +134,8 @@ impl<'a> Transaction<'a> {
         let race = self.swap(&write, added).await?;
         if race == Race::Won {
             self.driver.announce(&record, added);
+            let streaks = self.driver.streaks();
+            streaks.extend(self.reader.key(), &write, record, self.driver.now());
         }
         Ok(race)
     }
@@ -128,6 +153,7 @@ impl<'a> Transaction<'a> {
 
     async fn restore(&mut self, facts: &Facts, record: &Record, count: u64) -> Result<Race> {
         let write = self.write_of(facts, record, count, self.driver.encode(record)?);
+        self.driver.streaks().end(self.reader.key());
         self.swap(&write, &[]).await
     }
 

@@ -104,7 +104,7 @@ impl Context {
         mut decide: impl FnMut(&Facts) -> Decided<T>,
     ) -> Result<T> {
         let mut has_news = false;
-        let answer = self.driver.transact(player, |facts| {
+        let answer = self.driver.transact_eagerly(player, |facts| {
             let plan = decide(facts)?;
             if let Plan::Commit(record, _) = &plan {
                 let has_grown = record.ledger().length() > facts.ledger().length();

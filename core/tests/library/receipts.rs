@@ -370,3 +370,35 @@ async fn a_write_that_landed_unheard_stays_unresolved_while_storage_cannot_be_re
         "a later call is told so too"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_record_that_one_process_keeps_writing_is_read_again_before_any_answer_but_a_write() {
+    let (shop, game) = open_shop();
+    let other = shop.server();
+    buy_many(&game, 0..3).await;
+    other.erase(P).await.unwrap();
+    assert_eq!(
+        buy(&game, "n2").await,
+        APPLIED,
+        "no replay of what was erased"
+    );
+
+    buy_many(&game, 3..6).await;
+    other
+        .edit(P, Op::product("gems").args(json!({"amount": 1_000})))
+        .await
+        .unwrap();
+    let spend = Op::effects([Effect::subtract("coins", 1_400)]);
+    assert_eq!(
+        outcome(game.edit(P, spend).await),
+        APPLIED,
+        "no refusal by an old balance"
+    );
+
+    buy_many(&game, 6..9).await;
+    buy(&other, "theirs").await.unwrap();
+    assert_eq!(
+        (buy(&game, "theirs").await, shop.coins().await),
+        (REPLAYED, 400)
+    );
+}

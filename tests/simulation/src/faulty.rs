@@ -139,6 +139,10 @@ impl Store for Connection {
     }
 
     async fn archive(&self, key: &str, ledger: Id, entries: &[Archived]) -> StoreResult<()> {
+        for entry in entries {
+            let notes = &mut self.machine.world.state().notes;
+            notes.archiving(key, &ledger.to_string(), &entry.bytes);
+        }
         if self.machine.world.strikes(0.5) {
             let which = self.which;
             let key = key.to_owned();

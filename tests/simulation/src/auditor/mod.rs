@@ -106,6 +106,10 @@ impl Notes {
                 );
                 continue;
             }
+            if entry.seq != history.entries.len() + 1 {
+                // The gap is reported below.
+                break;
+            }
             if history
                 .seq_of
                 .insert(entry.name.clone(), entry.seq)
@@ -257,6 +261,21 @@ impl Notes {
             .collect()
     }
 
+    /// An entry is on its way to the archive, where it will count as proof.
+    pub fn archiving(&mut self, key: &str, ledger: &str, bytes: &[u8]) {
+        let Item::<Entry> { value: entry } = read(bytes);
+        let stored = self
+            .histories
+            .get(ledger)
+            .and_then(|history| history.entries.get(entry.seq - 1));
+        if stored.is_none_or(|(stored, _)| stored.id != entry.id) {
+            self.other.push(format!(
+                "{key}: entry {} is archived before it is stored",
+                entry.seq
+            ));
+        }
+    }
+
     /// A sink has taken an event.
     pub fn heard(&mut self, sink: &str, player: i64, id: &str, seq: u64) {
         self.event(player, id, seq);
@@ -318,7 +337,10 @@ impl Notes {
             .chain(ledger.recent)
             .map(|entry| (entry.seq, entry.id));
         let kept = BTreeSet::from_iter(kept);
-        let history = self.histories[&ledger.id].entries[..ledger.length].iter();
+        let history = self.histories[&ledger.id]
+            .entries
+            .iter()
+            .take(ledger.length);
         kept.iter()
             .map(|(seq, id)| (*seq, id))
             .eq(history.map(|(entry, _)| (entry.seq, &entry.id)))

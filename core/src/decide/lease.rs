@@ -81,9 +81,16 @@ impl Watch {
 
 /// Who wants a lease, and on what terms.
 pub(crate) struct Applicant<'a> {
-    pub lease: Id,
+    pub id: Id,
     pub holder: &'a str,
     pub timings: Timings,
+}
+
+impl Applicant<'_> {
+    /// Each attempt has a lease id of its own, and can know an earlier attempt's.
+    fn lease_id(&self, epoch: u64) -> Id {
+        Id(self.id.0 ^ epoch)
+    }
 }
 
 pub(crate) enum Opened {
@@ -136,7 +143,7 @@ pub(crate) fn open(
     let mut record = match facts.record().lease() {
         None => facts.record().clone(),
         // An earlier attempt landed, and its reply was lost.
-        Some(lease) if lease.id == applicant.lease => {
+        Some(lease) if lease.id == applicant.lease_id(lease.epoch) => {
             return Ok(Plan::Answer(taken(facts.record(), lease)));
         }
         Some(lease) => match evict(rules, facts, watch)? {
@@ -145,7 +152,7 @@ pub(crate) fn open(
         },
     };
     let lease = Lease {
-        id: applicant.lease,
+        id: applicant.lease_id(facts.next_count()),
         epoch: facts.next_count(),
         holder: applicant.holder.to_owned(),
         count: 0,

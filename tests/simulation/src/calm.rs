@@ -20,7 +20,8 @@ pub async fn settle(run: &Run) -> Result<()> {
 
     // Nobody calls, so whatever ends here is the follower's doing.
     follow_for(run, Duration::from_secs(30)).await;
-    sleep(SWEEP_AGAIN_AFTER).await;
+    // An erasure that a fast clock has dated waits so much longer for its second sweep.
+    sleep(SWEEP_AGAIN_AFTER + Duration::from_millis(run.skew)).await;
     follow_for(run, Duration::from_secs(5)).await;
     inspect_work(run).await;
 

@@ -31,7 +31,7 @@ pub(super) async fn open(
     check_text("a holder's name", holder)?;
     let driver = context.driver();
     let applicant = Applicant {
-        lease: driver.new_id(),
+        id: driver.new_id(),
         holder,
         timings: context.timings(),
     };

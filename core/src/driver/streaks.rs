@@ -54,12 +54,13 @@ impl Streaks {
         let last = LastWrite {
             revision: write.record.revision,
             at: now,
-            record: Some(record).filter(|record| is_streak && is_small(record)),
+            record: Some(record).filter(|record| is_streak && is_small(record, write)),
         };
         streaks.insert(key.to_owned(), last);
     }
 }
 
-fn is_small(record: &Record) -> bool {
-    json::to_bytes(record).len() <= RECORD_BYTES
+/// The stored bytes rule out most large records, which then need not be spelled out a second time.
+fn is_small(record: &Record, write: &Write) -> bool {
+    write.record.bytes.len() <= RECORD_BYTES && json::to_bytes(record).len() <= RECORD_BYTES
 }

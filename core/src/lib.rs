@@ -77,6 +77,7 @@ pub use model::{
     op::{By, Decision, Granted, Op, Outcome},
     receipt::{Details, Receipt},
     record::{Deferred, Intent, Lease, Record},
+    text::Json,
 };
 pub use ports::{
     Archived, Claim, Listing, Numbered, Outbox, Put, Runtime, Sent, Sink, Snapshots, Store,

@@ -1,8 +1,9 @@
 //! An entry as callers see it, in answers, events and the commands' JSON.
 
-use grantonce_core::{Change, Details, Effect, Entry, Granted, Id, Kind, Outcome, ProductId, Seq};
+use grantonce_core::{
+    Change, Details, Effect, Entry, Granted, Id, Json, Kind, Outcome, ProductId, Seq,
+};
 use serde::Serialize;
-use serde_json::Value;
 use utoipa::ToSchema;
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -26,7 +27,8 @@ pub struct EntryView {
     #[schema(value_type = Option<String>)]
     pub grants: Option<ProductId>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub args: Option<Value>,
+    #[schema(value_type = Option<Value>)]
+    pub args: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Vec<Object>>)]
     pub effects: Option<Vec<Effect>>,
@@ -59,7 +61,8 @@ pub struct TargetView {
     #[schema(value_type = Option<String>)]
     pub grants: Option<ProductId>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub args: Option<Value>,
+    #[schema(value_type = Option<Value>)]
+    pub args: Option<Json>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]

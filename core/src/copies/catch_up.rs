@@ -6,10 +6,9 @@
 //! both run the cases in `tests/catch-up.json`.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{
-    Entry, Error, Id, Lease, Ledger, OnceName, Owed, PlayerId, Reason, Record, RefundPolicy,
+    Entry, Error, Id, Json, Lease, Ledger, OnceName, Owed, PlayerId, Reason, Record, RefundPolicy,
     Result, Seq, Version, Versioned, limits,
     model::{
         json::{self, is_default},
@@ -73,7 +72,7 @@ impl Position {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct WorkingCopy {
     position: Position,
-    data: Value,
+    data: Json,
     #[serde(rename = "unsaved")]
     pending: Vec<Entry>,
 }
@@ -88,7 +87,7 @@ pub(crate) struct Snapshot {
 impl Versioned for Snapshot {}
 
 impl WorkingCopy {
-    pub fn new(position: Position, data: Value) -> Self {
+    pub fn new(position: Position, data: Json) -> Self {
         Self {
             position,
             data,
@@ -100,7 +99,7 @@ impl WorkingCopy {
         &self.position
     }
 
-    pub fn data(&self) -> &Value {
+    pub fn data(&self) -> &Json {
         &self.data
     }
 
@@ -109,7 +108,7 @@ impl WorkingCopy {
     }
 
     /// Takes the data that a change made, if it made any.
-    pub fn accept(&mut self, changed: Option<Value>) {
+    pub fn accept(&mut self, changed: Option<Json>) {
         if let Some(data) = changed {
             self.data = data;
         }

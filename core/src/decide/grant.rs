@@ -26,7 +26,7 @@ pub(super) fn apply(rules: &Rules, record: &mut Record, mut entry: Entry) -> Res
     if is_held && rules.effects_of(&entry).iter().any(Effect::is_spend) {
         return Err(in_use());
     }
-    let changed = rules.grant(record.player(), record.data(), &mut entry)?;
+    let changed = rules.grant(record.player(), record.data_text(), &mut entry)?;
     // What a closure spends is known only once it has run.
     if is_held && entry.did.iter().any(|change| change.effect.is_spend()) {
         return Err(in_use());

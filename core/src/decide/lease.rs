@@ -169,7 +169,10 @@ pub(crate) fn open(
             .iter()
             .filter(|entry| record.owed().iter().any(|owed| owed.seq == entry.seq)),
     );
-    let mut copy = WorkingCopy::new(Position::at_end(&record, &lease), record.data().clone());
+    let mut copy = WorkingCopy::new(
+        Position::at_end(&record, &lease),
+        record.data_text().clone(),
+    );
     copy.catch_up(rules, record.player(), owed);
     copy.put_in(&mut record);
     record.set_lease(Some(lease.clone()));

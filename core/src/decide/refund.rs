@@ -67,7 +67,7 @@ pub(super) fn reverse(
     }
     let did = &target.as_target(policy).did;
     let changed = rules
-        .reverse(record.data(), did, policy)
+        .reverse(record.data_text(), did, policy)
         .map_err(|why| Reason::Refused.because(why))?;
     record.accept(changed.data);
     reversal.did = changed.did;

@@ -13,7 +13,6 @@ mod transact;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde_json::Value;
 
 pub use self::deadline::{Deadline, PATIENCE};
 use self::{
@@ -21,8 +20,8 @@ use self::{
     transact::Transaction,
 };
 use crate::{
-    Archived, Codec, Entry, Event, Id, PlayerId, Reason, Record, Result, Runtime, Seq, Snapshots,
-    Storage, Versioned,
+    Archived, Codec, Entry, Event, Id, Json, PlayerId, Reason, Record, Result, Runtime, Seq,
+    Snapshots, Storage, Versioned,
     decide::{Decided, Facts, Stop},
     limits,
     model::event::Notice,
@@ -52,13 +51,13 @@ pub(crate) struct Driver {
     storage: Storage,
     settings: Settings,
     /// A new player's data.
-    initial: Value,
+    initial: Json,
     queue: Queue,
     streaks: Streaks,
 }
 
 impl Driver {
-    pub fn new(storage: Storage, settings: Settings, initial: Value) -> Self {
+    pub fn new(storage: Storage, settings: Settings, initial: Json) -> Self {
         Self {
             storage,
             settings,

@@ -1,11 +1,10 @@
 //! An entry as it is stored: one flat object, whatever its kind.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{
-    Change, Details, Effect, Entry, Id, Kind, OnceName, Order, ProductId, Seq, Target, Versioned,
-    model::json::is_default,
+    Change, Details, Effect, Entry, Id, Json, Kind, OnceName, Order, ProductId, Seq, Target,
+    Versioned, model::json::is_default,
 };
 
 impl Versioned for Entry {}
@@ -44,7 +43,7 @@ enum Terms {
     Product {
         id: ProductId,
         #[serde(default, skip_serializing_if = "is_default")]
-        args: Option<Value>,
+        args: Option<Json>,
     },
     Effects(Vec<Effect>),
     Refund(OnceName),

@@ -100,7 +100,7 @@ struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     fn new(schema: &'a Schema, record: &Record) -> Self {
-        let data = (!record.was_saved_by_session()).then(|| schema.initial.clone());
+        let data = (!record.was_saved_by_session()).then(|| schema.initial.to_value());
         Self {
             schema,
             data,
@@ -135,8 +135,8 @@ impl<'a> Replay<'a> {
     }
 
     fn difference(self, record: &Record) -> Option<String> {
-        let expected = self.schema.filled(self.data?);
-        let found = self.schema.filled(record.data().clone());
+        let expected = self.schema.fill(self.data?);
+        let found = self.schema.filled(record.data_text());
         json::difference("", &expected, &found)
     }
 }

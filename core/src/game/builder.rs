@@ -40,7 +40,7 @@ impl<D: Data + Default> Builder<D> {
     pub(super) fn typed(name: &str, store: Arc<dyn Store>, runtime: Arc<dyn Runtime>) -> Self {
         let initial = typed::write(&D::default());
         let schema = Schema {
-            initial: initial.clone().unwrap_or_default(),
+            initial: initial.clone().unwrap_or_default().into(),
             defaults: Map::new(),
             validators: vec![Box::new(|data| typed::read::<D>(data).map(|_| ()))],
         };
@@ -56,7 +56,7 @@ impl Builder<Value> {
         defaults: Map<String, Value>,
     ) -> Self {
         let schema = Schema {
-            initial: Map::new().into(),
+            initial: Value::from(Map::new()).into(),
             defaults,
             validators: Vec::new(),
         };
@@ -265,7 +265,7 @@ impl<D: Data> Builder<D> {
                        least as long";
             return Err(why.into());
         }
-        let defaults = self.schema.filled(self.schema.initial.clone());
+        let defaults = self.schema.filled(&self.schema.initial);
         self.schema
             .check(&defaults)
             .map_err(|why| format!("the defaults are not valid: {why}"))?;

@@ -13,9 +13,9 @@ use serde_json::{Map, Value};
 pub(crate) use self::context::Context;
 use crate::{
     AfterSave, Ask, Backlog, Builder, By, Data, Decision, Entry, Event, Exported, Feed, Finding,
-    Follower, Granted, Held, Id, Import, Kind, Link, OnceName, Op, Outcome, PlayerId, Position,
-    ProductId, Reason, Receipt, Record, Result, Roster, Runtime, Seq, Session, Setback, Sink,
-    Store,
+    Follower, Granted, Held, Id, Import, Json, Kind, Link, OnceName, Op, Outcome, PlayerId,
+    Position, ProductId, Reason, Receipt, Record, Result, Roster, Runtime, Seq, Session, Setback,
+    Sink, Store,
     copies::{delivery, session::remote},
     decide, limits,
     model::ids::check_text,
@@ -135,7 +135,7 @@ impl<D: Data> Game<D> {
     /// The stored data; the defaults for an unknown player.
     pub async fn data(&self, player: impl Into<PlayerId>) -> Result<D> {
         let player = player.into();
-        let data = typed::read(self.record(player).await?.data());
+        let data = typed::read(&self.record(player).await?.data());
         self.context
             .reported(player, data.map_err(|why| Reason::Unavailable.because(why)))
     }
@@ -149,7 +149,7 @@ impl<D: Data> Game<D> {
             .query(player, |facts| Ok(facts.record().clone()));
         let mut record = self.context.reported(player, read.await)?;
         let schema = self.context.rules().schema();
-        record.accept(Some(schema.filled(record.data().clone())));
+        record.accept(Some(schema.filled_text(record.data_text())));
         Ok(record)
     }
 
@@ -377,9 +377,9 @@ impl Game {
         &self,
         player: PlayerId,
         position: Position,
-        data: Value,
+        data: impl Into<Json>,
     ) -> Result<Held> {
-        let held = remote::beat(&self.context, player, position, data).await;
+        let held = remote::beat(&self.context, player, position, data.into()).await;
         self.context.reported(player, held)
     }
 
@@ -387,10 +387,10 @@ impl Game {
         &self,
         player: PlayerId,
         position: Position,
-        data: Value,
+        data: impl Into<Json>,
         after: AfterSave,
     ) -> Result<Held> {
-        let held = remote::save(&self.context, player, position, data, after).await;
+        let held = remote::save(&self.context, player, position, data.into(), after).await;
         self.context.reported(player, held)
     }
 }

@@ -1,10 +1,9 @@
 //! The proof that a name applied. A stored entry never changes.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{
-    Change, Details, Effect, Id, OnceName, ProductId, RefundPolicy, Seq,
+    Change, Details, Effect, Id, Json, OnceName, ProductId, RefundPolicy, Seq,
     format::entry::StoredEntry,
     limits,
     model::json::{self, is_default},
@@ -61,7 +60,7 @@ pub enum Kind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Order {
     pub product: ProductId,
-    pub args: Option<Value>,
+    pub args: Option<Json>,
     /// The product granted in its place.
     pub gives: Option<ProductId>,
     pub receipt: Option<Details>,
@@ -78,7 +77,7 @@ pub struct Target {
     #[serde(default, skip_serializing_if = "is_default")]
     pub product: Option<ProductId>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub args: Option<Value>,
+    pub args: Option<Json>,
     /// The changes that a refund takes back, from whichever copy of the data it meets.
     #[serde(default, skip_serializing_if = "is_default")]
     pub did: Vec<Change>,
@@ -89,7 +88,7 @@ pub struct Target {
 /// What a name stands for.
 #[derive(PartialEq)]
 enum Terms<'a> {
-    Product(&'a ProductId, Option<&'a Value>),
+    Product(&'a ProductId, Option<&'a Json>),
     Effects(&'a [Effect]),
     Refund(&'a OnceName),
     Redelivery(Seq),
@@ -197,7 +196,7 @@ impl Entry {
         }
     }
 
-    pub fn args(&self) -> Option<&Value> {
+    pub fn args(&self) -> Option<&Json> {
         self.order()?.args.as_ref()
     }
 

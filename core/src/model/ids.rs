@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::Value;
 
-use crate::{Error, Reason, Result, limits, model::json};
+use crate::{Error, Json, Reason, Result, limits, model::json};
 
 /// A Roblox user id. `7`, `7.0` and `"7"` are one player; Studio's test players are negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -39,7 +39,7 @@ impl FromStr for PlayerId {
 
 impl<'de> Deserialize<'de> for PlayerId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Value::deserialize(deserializer)? {
+        match Json::deserialize(deserializer)?.to_scalar() {
             Value::String(text) => text.parse(),
             other => json::whole(&other)
                 .map(Self)
@@ -79,7 +79,7 @@ impl From<&str> for ProductId {
 
 impl<'de> Deserialize<'de> for ProductId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Value::deserialize(deserializer)? {
+        match Json::deserialize(deserializer)?.to_scalar() {
             Value::String(text) => Ok(text.as_str().into()),
             other => json::whole(&other)
                 .map(Self::from)

@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use crate::limits;
 
+/// serde_json reads a table that starts with such a key as something else.
+pub(super) const RESERVED: &str = "$serde_json::private::";
+
 /// The value as an integer. From 2^53 on, a float may have been rounded, so it names no integer.
 pub(crate) fn whole(value: &Value) -> Option<i64> {
     let exact = |float: &f64| float.fract() == 0.0 && float.abs() < (1u64 << 53) as f64;
@@ -40,8 +43,7 @@ pub(crate) fn check_readable(what: &str, value: &Value) -> Result<(), String> {
             }
             Value::Array(items) => items.iter().find_map(|item| flaw(item, levels - 1)),
             Value::Object(fields) => fields.iter().find_map(|(key, field)| {
-                // serde_json reads a table that starts with such a key as something else.
-                key.starts_with("$serde_json::private::")
+                key.starts_with(RESERVED)
                     .then(|| format!("has the reserved key {key}"))
                     .or_else(|| flaw(field, levels - 1))
             }),

@@ -12,3 +12,4 @@ pub mod mark;
 pub mod op;
 pub mod receipt;
 pub mod record;
+pub mod text;

@@ -74,7 +74,7 @@ impl Op {
     pub fn args(mut self, value: Value) -> Self {
         if let Some(order) = self.kind.order_mut() {
             let is_empty = value.is_null() || json::is_empty_table(&value);
-            order.args = (!is_empty).then(|| json::canonical(value));
+            order.args = (!is_empty).then(|| json::canonical(value).into());
         }
         self
     }
@@ -118,7 +118,7 @@ impl Op {
             order.product.check()?;
             order.goods().check()?;
             if let Some(args) = &order.args {
-                json::check_readable("`args`", args).map_err(invalid)?;
+                args.read("`args`", limits::ENTRY_BYTES).map_err(invalid)?;
             }
         }
         if let Kind::Effects(effects) = &self.kind {

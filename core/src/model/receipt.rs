@@ -1,10 +1,9 @@
 //! What Roblox says about a purchase.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{
-    Op, PlayerId, ProductId, limits,
+    Json, Op, PlayerId, ProductId, limits,
     model::json::{self, is_default},
 };
 
@@ -38,17 +37,20 @@ struct ReceiptInfo {
     purchase_id: String,
     player_id: PlayerId,
     product_id: ProductId,
-    place_id_where_purchased: Option<Value>,
-    currency_spent: Option<Value>,
-    currency_type: Option<Value>,
-    product_purchase_channel: Option<Value>,
+    place_id_where_purchased: Option<Json>,
+    currency_spent: Option<Json>,
+    currency_type: Option<Json>,
+    product_purchase_channel: Option<Json>,
 }
 
 impl From<ReceiptInfo> for Receipt {
     /// An odd detail is dropped: it must not stop a sale.
     fn from(info: ReceiptInfo) -> Self {
-        let number = |value: Value| json::whole(&value).or_else(|| value.as_str()?.parse().ok());
-        let word = |value: Value| value.as_str().map(limits::clip);
+        let number = |detail: Json| {
+            let value = detail.to_scalar();
+            json::whole(&value).or_else(|| value.as_str()?.parse().ok())
+        };
+        let word = |detail: Json| detail.to_scalar().as_str().map(limits::clip);
         let details = Details {
             place: info.place_id_where_purchased.and_then(number),
             spent: info.currency_spent.and_then(number),

@@ -1,12 +1,10 @@
 //! Everything about one player that must change together, and so lives under one key.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Entry, Error, FORMAT, Id, Ledger, Mark, OnceName, Owed, PlayerId, ProductId, Reason, Seq,
+    Entry, Error, FORMAT, Id, Json, Ledger, Mark, OnceName, Owed, PlayerId, ProductId, Reason, Seq,
     format, limits, model::json::is_default,
 };
 
@@ -18,8 +16,7 @@ const ERASED: usize = 4;
 pub struct Record {
     format: u32,
     player: PlayerId,
-    /// Shared, since each decision works on a copy of the record.
-    data: Arc<Value>,
+    data: Json,
     ledger: Ledger,
     #[serde(default, skip_serializing_if = "is_default")]
     owed: Vec<Owed>,
@@ -96,7 +93,12 @@ impl Record {
         self.player
     }
 
-    pub fn data(&self) -> &Value {
+    /// Parses the data.
+    pub fn data(&self) -> Value {
+        self.data.to_value()
+    }
+
+    pub fn data_text(&self) -> &Json {
         &self.data
     }
 
@@ -152,11 +154,11 @@ impl Record {
         self.importing
     }
 
-    pub(crate) fn new(player: PlayerId, ledger: Id, data: Value) -> Self {
+    pub(crate) fn new(player: PlayerId, ledger: Id, data: Json) -> Self {
         Self {
             format: FORMAT,
             player,
-            data: data.into(),
+            data,
             ledger: Ledger::new(ledger),
             owed: Vec::new(),
             lease: None,
@@ -185,7 +187,7 @@ impl Record {
     }
 
     /// What an erasure leaves: no history, under a new ledger id.
-    pub(crate) fn tombstone(&self, ledger: Id, data: Value, expires: u64) -> Self {
+    pub(crate) fn tombstone(&self, ledger: Id, data: Json, expires: u64) -> Self {
         let erased = [self.ledger.id()]
             .into_iter()
             .chain(self.erased.iter().copied());
@@ -220,15 +222,15 @@ impl Record {
     }
 
     /// Takes the data that a change made, if it made any.
-    pub(crate) fn accept(&mut self, changed: Option<Value>) {
+    pub(crate) fn accept(&mut self, changed: Option<Json>) {
         if let Some(data) = changed {
-            self.data = data.into();
+            self.data = data;
         }
     }
 
     /// Takes a copy of the data that has caught up with the ledger, but for what it is owed.
-    pub(crate) fn take_copy(&mut self, data: Value, owed: Vec<Owed>) {
-        self.data = data.into();
+    pub(crate) fn take_copy(&mut self, data: Json, owed: Vec<Owed>) {
+        self.data = data;
         self.owed = owed;
     }
 

@@ -14,8 +14,8 @@ use serde_json::Value;
 
 use self::schema::Schema;
 use crate::{
-    Change, Details, Effect, Entry, Kind, OnceName, PlayerId, ProductId, Reason, RefundPolicy,
-    Result,
+    Change, Details, Effect, Entry, Json, Kind, OnceName, PlayerId, ProductId, Reason,
+    RefundPolicy, Result,
 };
 
 /// A product whose grant is a list of effects, as in the config.
@@ -57,7 +57,7 @@ pub(crate) struct Rules {
 #[derive(Default)]
 pub(crate) struct Changed {
     /// The new data, if anything changed it.
-    pub data: Option<Value>,
+    pub data: Option<Json>,
     pub did: Vec<Change>,
 }
 
@@ -95,12 +95,7 @@ impl Rules {
     }
 
     /// Grants a new entry, and notes in it what it did. Returns the new data, if it has changed.
-    pub fn grant(
-        &self,
-        player: PlayerId,
-        data: &Value,
-        entry: &mut Entry,
-    ) -> Result<Option<Value>> {
+    pub fn grant(&self, player: PlayerId, data: &Json, entry: &mut Entry) -> Result<Option<Json>> {
         if let Some(id) = entry.grants().cloned() {
             let coded = self.closures.contains_key(&id);
             entry.in_game |= self.product(&id).is_some_and(|product| product.in_game);
@@ -122,7 +117,7 @@ impl Rules {
 
     /// Brings a stored entry into another copy of the data. The catalogue's effects may have
     /// changed since, so the entry's own are used.
-    pub fn repeat(&self, player: PlayerId, data: &Value, entry: &Entry) -> Result<Changed, String> {
+    pub fn repeat(&self, player: PlayerId, data: &Json, entry: &Entry) -> Result<Changed, String> {
         match entry.reverses() {
             Some(target) => self.reverse(data, &target.did, target.policy),
             None => self.run(
@@ -136,7 +131,7 @@ impl Rules {
 
     pub fn reverse(
         &self,
-        data: &Value,
+        data: &Json,
         did: &[Change],
         policy: RefundPolicy,
     ) -> Result<Changed, String> {
@@ -144,7 +139,7 @@ impl Rules {
             return Ok(Changed::default());
         }
         self.changed(|| {
-            let mut copy = data.clone();
+            let mut copy = data.to_value();
             let mut undid = Vec::new();
             for change in did.iter().rev() {
                 if let Some(effect) = change.opposite(&copy, policy) {
@@ -188,7 +183,7 @@ impl Rules {
     fn run<'a>(
         &self,
         player: PlayerId,
-        data: &Value,
+        data: &Json,
         entry: &Entry,
         effects: impl ExactSizeIterator<Item = &'a Effect>,
     ) -> Result<Changed, String> {
@@ -197,20 +192,21 @@ impl Rules {
                 .closures
                 .get(product)
                 .ok_or_else(|| unregistered(product))?;
+            let args = entry.args().map_or(Value::Null, Json::to_value);
             let grant = Grant {
                 player,
                 product,
                 name: &entry.name,
-                args: entry.args().unwrap_or(&Value::Null),
+                args: &args,
                 receipt: entry.receipt(),
             };
-            return self.changed(|| closure(&self.schema.filled(data.clone()), &grant));
+            return self.changed(|| closure(&self.schema.filled(data), &grant));
         }
         if effects.len() == 0 {
             return Ok(Changed::default());
         }
         self.changed(|| {
-            let mut copy = data.clone();
+            let mut copy = data.to_value();
             let apply = |effect: &Effect| {
                 self.schema.fill_field(&mut copy, effect.field());
                 effect.apply(&mut copy)
@@ -236,11 +232,10 @@ impl Rules {
     pub fn checked<T>(
         &self,
         change: impl FnOnce() -> Result<(Value, T), String>,
-    ) -> Result<(Value, T), String> {
+    ) -> Result<(Json, T), String> {
         let attempt = || {
             let (data, result) = change()?;
-            self.schema.check(&data)?;
-            Ok((data, result))
+            Ok((self.schema.check(&data)?, result))
         };
         catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| {
             let text = panic

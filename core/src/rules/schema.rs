@@ -2,13 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Effect, limits, model::json};
+use crate::{Effect, Json, limits, model::json};
 
 pub(crate) type Validator = Box<dyn Fn(&Value) -> Result<(), String> + Send + Sync>;
 
 pub(crate) struct Schema {
     /// A new player's stored data.
-    pub initial: Value,
+    pub initial: Json,
     /// Values that stand in for missing ones, and whose types the data must keep. A field is stored
     /// only once something changes it, so the history explains all that is stored.
     pub defaults: Map<String, Value>,
@@ -17,7 +17,19 @@ pub(crate) struct Schema {
 
 impl Schema {
     /// The data as callers see it.
-    pub fn filled(&self, mut data: Value) -> Value {
+    pub fn filled(&self, data: &Json) -> Value {
+        self.fill(data.to_value())
+    }
+
+    /// The same, as text.
+    pub fn filled_text(&self, data: &Json) -> Json {
+        if self.defaults.is_empty() {
+            return data.clone();
+        }
+        self.filled(data).into()
+    }
+
+    pub fn fill(&self, mut data: Value) -> Value {
         for field in self.defaults.keys() {
             self.fill_field(&mut data, field);
         }
@@ -30,7 +42,8 @@ impl Schema {
         }
     }
 
-    pub fn check(&self, data: &Value) -> Result<(), String> {
+    /// The data as text, if it may be stored.
+    pub fn check(&self, data: &Value) -> Result<Json, String> {
         if !data.is_object() {
             return Err(format!(
                 "the data must be a table, not {}",
@@ -39,16 +52,12 @@ impl Schema {
         }
         json::check_readable("the data", data)?;
         keeps_types("", data, &self.defaults)?;
-        let bytes = json::to_bytes(data).len();
-        if bytes > limits::DATA_BYTES {
-            return Err(format!(
-                "the data would take {bytes} bytes, past the limit of {}",
-                limits::DATA_BYTES
-            ));
+        let text = Json::from(data);
+        text.check_length("the data", limits::DATA_BYTES)?;
+        for validator in &self.validators {
+            validator(data)?;
         }
-        self.validators
-            .iter()
-            .try_for_each(|validator| validator(data))
+        Ok(text)
     }
 }
 

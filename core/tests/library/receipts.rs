@@ -337,7 +337,7 @@ async fn fields_that_the_type_does_not_know_survive_a_grant() {
         .await;
     buy(&game, "b").await.unwrap();
     assert_eq!(
-        *game.record(P).await.unwrap().data(),
+        game.record(P).await.unwrap().data(),
         json!({"coins": 200, "gems": 5, "items": [], "vip": false})
     );
 

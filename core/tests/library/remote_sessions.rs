@@ -34,7 +34,7 @@ async fn a_remote_holder_is_caught_up_and_its_late_save_never_replaces_a_newer_o
         assert_eq!(
             (held.data, held.position.seq),
             (
-                Some(json!({"coins": 105, "items": [], "profile": {"title": "new"}})),
+                Some(json!({"coins": 105, "items": [], "profile": {"title": "new"}}).into()),
                 Seq(1)
             )
         );
@@ -130,6 +130,9 @@ async fn a_take_over_stores_a_snapshot_of_format_1_and_waits_rather_than_drop_a_
             .open_remote(P, "new")
             .await
             .map_err(|error| error.reason);
-        assert_eq!(held.map(|held| held.data.unwrap()["coins"].clone()), opened);
+        assert_eq!(
+            held.map(|held| held.data.unwrap().to_value()["coins"].clone()),
+            opened
+        );
     }
 }

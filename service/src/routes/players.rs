@@ -21,14 +21,14 @@ use crate::{
 #[derive(Serialize, ToSchema)]
 pub struct PlayerData {
     #[schema(value_type = Object)]
-    data: Value,
+    data: grantonce_core::Json,
 }
 
 /// The data that the service holds; the defaults for an unknown player.
 #[utoipa::path(get, path = "/players/{id}", responses((status = OK, body = PlayerData)))]
 pub async fn data(caller: Caller<ANY>, Player(player): Player) -> Answer<PlayerData> {
     Ok(Json(PlayerData {
-        data: caller.game.record(player).await?.data().clone(),
+        data: caller.game.record(player).await?.data_text().clone(),
     }))
 }
 

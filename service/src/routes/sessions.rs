@@ -1,8 +1,7 @@
 //! Sessions for game servers that let the service hold their players' data.
 
-use grantonce_core::{AfterSave, Held, Position};
+use grantonce_core::{AfterSave, Held, Json, Position};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::batch::{Batch, Results};
@@ -24,7 +23,7 @@ pub struct Working {
     #[schema(value_type = Object)]
     position: Position,
     #[schema(value_type = Object)]
-    data: Value,
+    data: Json,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -34,7 +33,8 @@ pub struct HeldView {
     position: Position,
     /// Present where it differs from what was sent. Take it and `position` together, or neither.
     #[serde(skip_serializing_if = "Option::is_none")]
-    data: Option<Value>,
+    #[schema(value_type = Option<Object>)]
+    data: Option<Json>,
     /// Another server waits for this player: close the session.
     asked: bool,
 }

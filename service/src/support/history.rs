@@ -1,9 +1,8 @@
 //! A player as support sees them: what became of each purchase.
 
 use futures_util::future::try_join_all;
-use grantonce_core::{Deferred, Entry, Game, Kind, PlayerId, Record, Result, Seq};
+use grantonce_core::{Deferred, Entry, Game, Json, Kind, PlayerId, Record, Result, Seq};
 use serde::Serialize;
-use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::view::{EntryView, time};
@@ -14,7 +13,8 @@ const PAGE: u64 = 25;
 pub struct History {
     /// As text, since JavaScript rounds large numbers.
     pub player: String,
-    pub data: Value,
+    #[schema(value_type = Value)]
+    pub data: Json,
     /// Receipts that were not granted, newest first.
     pub deferred: Vec<DeferredView>,
     /// Newest first.
@@ -89,7 +89,7 @@ impl History {
             .map(|entry| line(game, &record, entry));
         Ok(Self {
             player: player.to_string(),
-            data: record.data().clone(),
+            data: record.data_text().clone(),
             deferred: record.deferred().iter().rev().map(Into::into).collect(),
             entries: try_join_all(lines).await?,
             more: after > 0,

@@ -65,7 +65,7 @@ pub async fn play_remotely(run: &Run, game: &Game) {
         return;
     };
     let mut position = held.position;
-    let mut data = held.data.unwrap();
+    let mut data = held.data.unwrap().to_value();
     let mut is_leaving = false;
     loop {
         earn(&mut data);
@@ -84,7 +84,7 @@ pub async fn play_remotely(run: &Run, game: &Game) {
             // Otherwise the reply is lost between the service and the game.
             Ok(held) if !world.strikes(2.0) => {
                 position = held.position;
-                data = held.data.unwrap_or(data);
+                data = held.data.map_or(data, |data| data.to_value());
                 is_leaving = held.asked || world.below(10) == 0;
             }
             _ => {}

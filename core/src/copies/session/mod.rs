@@ -108,7 +108,7 @@ impl<D: Data> Session<D> {
     pub fn data(&self) -> Result<D> {
         let schema = self.shared.context().rules().schema();
         let data = self.shared.live(|copy| {
-            let data = schema.filled(copy.data().clone());
+            let data = schema.filled(copy.data());
             typed::read(&data).map_err(|why| Reason::Unavailable.because(why))
         });
         self.shared.reported(data)
@@ -119,7 +119,7 @@ impl<D: Data> Session<D> {
         let rules = self.shared.context().rules();
         let changed = self.shared.live(|copy| {
             let edited = rules.checked(|| {
-                let stored = rules.schema().filled(copy.data().clone());
+                let stored = rules.schema().filled(copy.data());
                 let (edit, result) = Edit::run(&stored, |data| Ok(change(data)))?;
                 Ok((edit.onto::<D>(&stored), result))
             });

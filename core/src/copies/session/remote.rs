@@ -1,11 +1,9 @@
 //! Sessions for a holder in another process, which sends its data and position with every call.
 
-use serde_json::Value;
-
 use super::holder::{self, Beat};
 use crate::{
-    AfterSave, PlayerId, Position, Reason, Result, copies::catch_up::WorkingCopy,
-    decide::lease::Watch, game::Context,
+    AfterSave, Json, PlayerId, Position, Reason, Result, copies::catch_up::WorkingCopy,
+    decide::lease::Watch, game::Context, limits,
 };
 
 /// What a remote holder goes on with.
@@ -14,7 +12,7 @@ pub struct Held {
     pub position: Position,
     /// The data that goes with `position`, where it is not what the holder sent. Take both or
     /// neither.
-    pub data: Option<Value>,
+    pub data: Option<Json>,
     /// Another server waits for this player: close the session.
     pub asked: bool,
 }
@@ -22,10 +20,14 @@ pub struct Held {
 pub(crate) async fn open(context: &Context, player: PlayerId, holder: &str) -> Result<Held> {
     // Remote holders' beats are stamped by the service's own clocks, so the watch allows no skew.
     let opened = holder::open(context, player, holder, &mut Watch::default()).await?;
-    let data = opened.record.data().clone();
     Ok(Held {
         position: opened.position,
-        data: Some(context.rules().schema().filled(data)),
+        data: Some(
+            context
+                .rules()
+                .schema()
+                .filled_text(opened.record.data_text()),
+        ),
         asked: false,
     })
 }
@@ -34,7 +36,7 @@ pub(crate) async fn beat(
     context: &Context,
     player: PlayerId,
     position: Position,
-    data: Value,
+    data: Json,
 ) -> Result<Held> {
     let copy = checked_copy(context, position.clone(), data)?;
     match holder::beat(context, player, copy.clone()).await {
@@ -51,18 +53,18 @@ pub(crate) async fn save(
     context: &Context,
     player: PlayerId,
     position: Position,
-    data: Value,
+    data: Json,
     after: AfterSave,
 ) -> Result<Held> {
     let copy = checked_copy(context, position, data)?;
     save_copy(context, player, &copy, after).await
 }
 
-fn checked_copy(context: &Context, position: Position, data: Value) -> Result<WorkingCopy> {
+fn checked_copy(context: &Context, position: Position, data: Json) -> Result<WorkingCopy> {
     let schema = context.rules().schema();
-    let data = schema.filled(data);
-    schema
-        .check(&data)
+    let data = data
+        .read("the data", limits::DATA_BYTES)
+        .and_then(|data| schema.check(&schema.fill(data)))
         .map_err(|why| Reason::Refused.because(why))?;
     Ok(WorkingCopy::new(position, data))
 }
@@ -74,7 +76,7 @@ async fn save_copy(
     after: AfterSave,
 ) -> Result<Held> {
     let saved = holder::save(context, player, copy, after).await?;
-    let data = saved.record.data();
+    let data = saved.record.data_text();
     Ok(Held {
         data: (data != copy.data()).then(|| data.clone()),
         asked: saved.is_asked(),

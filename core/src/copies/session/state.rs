@@ -43,7 +43,7 @@ impl State {
 impl Shared {
     pub fn new(context: Arc<Context>, opened: Saved) -> Self {
         let record = opened.record;
-        let copy = WorkingCopy::new(opened.position, record.data().clone());
+        let copy = WorkingCopy::new(opened.position, record.data_text().clone());
         Self {
             context,
             player: record.player(),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Action, Change, Effect};
-use crate::model::json;
+use crate::{Json, model::json};
 
 pub(crate) fn diff(before: &Value, after: &Value) -> Vec<Change> {
     let mut changes = Vec::new();
@@ -15,7 +15,7 @@ fn compare(path: &str, before: Option<&Value>, after: Option<&Value>, changes: &
     let mut note = |action, was: Option<&Value>| {
         changes.push(Change {
             effect: Effect::new(path, action),
-            was: was.cloned(),
+            was: was.map(Json::from),
         })
     };
     match (before, after) {
@@ -43,13 +43,13 @@ fn compare(path: &str, before: Option<&Value>, after: Option<&Value>, changes: &
                     Some(index) => {
                         added.remove(index);
                     }
-                    None => note(Action::Remove(item.clone()), None),
+                    None => note(Action::Remove(item.into()), None),
                 }
             }
             for item in added.into_iter().rev() {
                 note(
                     Action::Append {
-                        value: item.clone(),
+                        value: item.into(),
                         max: None,
                     },
                     None,
@@ -59,7 +59,7 @@ fn compare(path: &str, before: Option<&Value>, after: Option<&Value>, changes: &
         (_, Some(new)) => match gain(before, new) {
             Some(amount @ 1..) => note(Action::Add { amount, max: None }, before),
             Some(loss @ ..=-1) if loss > i64::MIN => note(Action::Subtract(-loss), before),
-            _ => note(Action::Set(new.clone()), before),
+            _ => note(Action::Set(new.into()), before),
         },
         (_, None) => note(Action::Unset, before),
     }

@@ -7,7 +7,7 @@ pub(crate) use diff::diff;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::model::json;
+use crate::{Json, model::json};
 
 /// One change to the value at a dotted path. Its JSON is the config's: `{"add": "coins", "amount":
 /// 100}`.
@@ -22,11 +22,11 @@ pub struct Effect {
 pub(crate) enum Action {
     Add { amount: i64, max: Option<i64> },
     Subtract(i64),
-    Append { value: Value, max: Option<i64> },
-    Set(Value),
+    Append { value: Json, max: Option<i64> },
+    Set(Json),
     Unlock,
     // Only refunds and closures do these two.
-    Remove(Value),
+    Remove(Json),
     Unset,
 }
 
@@ -35,7 +35,7 @@ pub(crate) enum Action {
 #[serde(try_from = "spelling::Spelled", into = "spelling::Spelled")]
 pub struct Change {
     pub(crate) effect: Effect,
-    pub(crate) was: Option<Value>,
+    pub(crate) was: Option<Json>,
 }
 
 /// What a refund does to the data that the service holds.
@@ -64,14 +64,14 @@ impl Effect {
         Self::new(
             path,
             Action::Append {
-                value: json::canonical(value.into()),
+                value: json::canonical(value.into()).into(),
                 max: None,
             },
         )
     }
 
     pub fn set(path: &str, value: impl Into<Value>) -> Self {
-        Self::new(path, Action::Set(json::canonical(value.into())))
+        Self::new(path, Action::Set(json::canonical(value.into()).into()))
     }
 
     pub fn unlock(path: &str) -> Self {
@@ -122,7 +122,7 @@ impl Effect {
             }
             Action::Subtract(amount) if now.as_f64() < Some(0.0) => Err(format!(
                 "{path} is {}, less than the {amount} to subtract",
-                change.was.unwrap_or(0.into())
+                change.was.as_ref().map_or("0", Json::as_str)
             )),
             _ => Ok(change),
         }
@@ -140,18 +140,19 @@ impl Effect {
                 key.into(),
                 sum(path, table.get(key), amount.saturating_neg())?,
             ),
-            Action::Set(value) => table.insert(key.into(), value.clone()),
+            Action::Set(value) => table.insert(key.into(), value.to_value()),
             Action::Unlock => table.insert(key.into(), true.into()),
             Action::Unset => table.remove(key),
             Action::Append { value, .. } => {
-                list(path, table, key)?.push(value.clone());
+                list(path, table, key)?.push(value.to_value());
                 None
             }
             Action::Remove(value) => {
                 let list = list(path, table, key)?;
+                let value = value.to_value();
                 let index = list
                     .iter()
-                    .rposition(|item| item == value)
+                    .rposition(|item| *item == value)
                     .ok_or_else(|| format!("{path} lacks {value}"))?;
                 list.remove(index);
                 None
@@ -159,7 +160,7 @@ impl Effect {
         };
         Ok(Change {
             effect: self.clone(),
-            was,
+            was: was.map(Json::from),
         })
     }
 }
@@ -181,13 +182,13 @@ impl Change {
             },
             Action::Append { value, .. } => now?
                 .as_array()?
-                .contains(value)
+                .contains(&value.to_value())
                 .then(|| Action::Remove(value.clone()))?,
             Action::Remove(value) => Action::Append {
                 value: value.clone(),
                 max: None,
             },
-            Action::Set(value) => (now? == value).then(restore)?,
+            Action::Set(value) => (*now? == value.to_value()).then(restore)?,
             Action::Unlock => (now? == true).then(restore)?,
             Action::Unset => now.is_none().then(restore)?,
         };

@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{Action, Change, Effect};
-use crate::{limits, model::json};
+use crate::{Json, limits, model::json};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(
@@ -28,28 +28,31 @@ pub(super) struct Spelled {
     #[serde(skip_serializing_if = "Option::is_none")]
     unset: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    amount: Option<Value>,
+    amount: Option<Json>,
     #[serde(
         skip_serializing_if = "Option::is_none",
         deserialize_with = "even_null"
     )]
-    value: Option<Value>,
+    value: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    max: Option<Value>,
+    max: Option<Json>,
     #[serde(
         skip_serializing_if = "Option::is_none",
         deserialize_with = "even_null"
     )]
-    was: Option<Value>,
+    was: Option<Json>,
 }
 
-fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
+fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
+    Json::deserialize(deserializer).map(Some)
 }
 
-fn whole(field: &str, value: Option<Value>) -> Result<Option<i64>, String> {
+fn whole(field: &str, value: Option<Json>) -> Result<Option<i64>, String> {
     value
-        .map(|value| json::whole(&value).ok_or_else(|| format!("`{field}` must be a whole number")))
+        .map(|value| {
+            json::whole(&value.to_scalar())
+                .ok_or_else(|| format!("`{field}` must be a whole number"))
+        })
         .transpose()
 }
 
@@ -112,7 +115,9 @@ impl TryFrom<Spelled> for Effect {
         if spelled.was.is_some() || spelled.remove.is_some() || spelled.unset.is_some() {
             return Err("`was`, `remove` and `unset` appear only in a history".into());
         }
-        spelled.value = spelled.value.map(json::canonical);
+        if let Some(value) = &mut spelled.value {
+            *value = json::canonical(value.read("a `value`", limits::ENTRY_BYTES)?).into();
+        }
         let effect = Change::try_from(spelled)?.effect;
         effect.check().map(|()| effect)
     }
@@ -132,7 +137,8 @@ impl Effect {
                 Err(format!("the `amount` for {path} must be above zero"))
             }
             Action::Append { value, .. } | Action::Set(value) => {
-                json::check_readable(&format!("the `value` for {path}"), value)
+                value.read(&format!("the `value` for {path}"), limits::ENTRY_BYTES)?;
+                Ok(())
             }
             _ => Ok(()),
         }
@@ -143,22 +149,23 @@ impl From<Effect> for Spelled {
     fn from(Effect { path, action }: Effect) -> Self {
         let path = Some(path);
         let blank = Self::default();
+        let number = |number: i64| Json::from(Value::from(number));
         match action {
             Action::Add { amount, max } => Self {
                 add: path,
-                amount: Some(amount.into()),
-                max: max.map(Value::from),
+                amount: Some(number(amount)),
+                max: max.map(number),
                 ..blank
             },
             Action::Subtract(amount) => Self {
                 subtract: path,
-                amount: Some(amount.into()),
+                amount: Some(number(amount)),
                 ..blank
             },
             Action::Append { value, max } => Self {
                 append: path,
                 value: Some(value),
-                max: max.map(Value::from),
+                max: max.map(number),
                 ..blank
             },
             Action::Set(value) => Self {

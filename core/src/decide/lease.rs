@@ -287,6 +287,10 @@ fn store_copy(
         grant::enter(rules, record, pending);
     }
     record.mark_saved_by_session();
+    let stored = facts.record().data_text();
+    record.accept(Some(
+        rules.schema().unfilled(record.data_text().clone(), stored),
+    ));
     let own = record.ledger().recent_after(length);
     Ok(lacked.into_iter().chain(own).cloned().collect())
 }

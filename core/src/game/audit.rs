@@ -121,7 +121,7 @@ impl<'a> Replay<'a> {
         let Some(data) = &mut self.data else {
             return Ok(());
         };
-        self.schema.fill_field(data, change.effect.field());
+        self.schema.fill_path(data, &change.effect.path);
         let path = &change.effect.path;
         let holds_path = |earlier: &String| format!("{path}.").starts_with(&format!("{earlier}."));
         if !self.seeded.iter().any(holds_path) {

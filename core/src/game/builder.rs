@@ -267,7 +267,7 @@ impl<D: Data> Builder<D> {
         }
         let defaults = self.schema.filled(&self.schema.initial);
         self.schema
-            .check(&defaults)
+            .check(&defaults, &self.schema.initial)
             .map_err(|why| format!("the defaults are not valid: {why}"))?;
         probe::codec(&*self.settings.codec, &defaults)
     }

@@ -138,7 +138,7 @@ impl Rules {
         if did.is_empty() {
             return Ok(Changed::default());
         }
-        self.changed(|| {
+        self.changed(data, || {
             let mut copy = data.to_value();
             let mut undid = Vec::new();
             for change in did.iter().rev() {
@@ -200,15 +200,20 @@ impl Rules {
                 args: &args,
                 receipt: entry.receipt(),
             };
-            return self.changed(|| closure(&self.schema.filled(data), &grant));
+            let (changed, did) =
+                self.checked(data, || closure(&self.schema.filled(data), &grant))?;
+            return Ok(Changed {
+                data: Some(self.schema.unfilled(changed, data)),
+                did,
+            });
         }
         if effects.len() == 0 {
             return Ok(Changed::default());
         }
-        self.changed(|| {
+        self.changed(data, || {
             let mut copy = data.to_value();
             let apply = |effect: &Effect| {
-                self.schema.fill_field(&mut copy, effect.field());
+                self.schema.fill_path(&mut copy, &effect.path);
                 effect.apply(&mut copy)
             };
             let did = effects.map(apply).collect::<Result<_, _>>()?;
@@ -218,9 +223,10 @@ impl Rules {
 
     fn changed(
         &self,
+        before: &Json,
         change: impl FnOnce() -> Result<(Value, Vec<Change>), String>,
     ) -> Result<Changed, String> {
-        let (data, did) = self.checked(change)?;
+        let (data, did) = self.checked(before, change)?;
         Ok(Changed {
             data: Some(data),
             did,
@@ -231,11 +237,12 @@ impl Rules {
     /// schema.
     pub fn checked<T>(
         &self,
+        before: &Json,
         change: impl FnOnce() -> Result<(Value, T), String>,
     ) -> Result<(Json, T), String> {
         let attempt = || {
             let (data, result) = change()?;
-            Ok((self.schema.check(&data)?, result))
+            Ok((self.schema.check(&data, before)?, result))
         };
         catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| {
             let text = panic

@@ -6,12 +6,14 @@ use crate::{Effect, Json, limits, model::json};
 
 pub(crate) type Validator = Box<dyn Fn(&Value) -> Result<(), String> + Send + Sync>;
 
+type Table = Map<String, Value>;
+
 pub(crate) struct Schema {
     /// A new player's stored data.
     pub initial: Json,
-    /// Values that stand in for missing ones, and whose types the data must keep. A field is stored
-    /// only once something changes it, so the history explains all that is stored.
-    pub defaults: Map<String, Value>,
+    /// Values that stand in for missing ones, and whose types the data must keep. A value is stored
+    /// only once something changes it, so until then it follows its default.
+    pub defaults: Table,
     pub validators: Vec<Validator>,
 }
 
@@ -30,20 +32,29 @@ impl Schema {
     }
 
     pub fn fill(&self, mut data: Value) -> Value {
-        for field in self.defaults.keys() {
-            self.fill_field(&mut data, field);
+        for (key, default) in &self.defaults {
+            fill(&mut data, key, default);
         }
         data
     }
 
-    pub fn fill_field(&self, data: &mut Value, field: &str) {
-        if let Some(default) = self.defaults.get(field) {
-            fill(data, field, default);
-        }
+    /// Fills in the one value that an effect is about to change.
+    pub fn fill_path(&self, data: &mut Value, path: &str) {
+        fill_path(data, path, &self.defaults);
     }
 
-    /// The data as text, if it may be stored.
-    pub fn check(&self, data: &Value) -> Result<Json, String> {
+    /// Data that was filled in, without the defaults that it still has and that `stored` lacks.
+    pub fn unfilled(&self, data: Json, stored: &Json) -> Json {
+        if self.defaults.is_empty() {
+            return data;
+        }
+        let mut data = data.to_value();
+        unfill(&mut data, &stored.to_value(), &self.defaults);
+        data.into()
+    }
+
+    /// The data as text, if it may be stored in place of `before`.
+    pub fn check(&self, data: &Value, before: &Json) -> Result<Json, String> {
         if !data.is_object() {
             return Err(format!(
                 "the data must be a table, not {}",
@@ -51,7 +62,8 @@ impl Schema {
             ));
         }
         json::check_readable("the data", data)?;
-        keeps_types("", data, &self.defaults)?;
+        keeps_types("", data, &Value::Null, &self.defaults)
+            .or_else(|_| keeps_types("", data, &before.to_value(), &self.defaults))?;
         let text = Json::from(data);
         text.check_length("the data", limits::DATA_BYTES)?;
         for validator in &self.validators {
@@ -63,21 +75,23 @@ impl Schema {
 
 impl Effect {
     /// Fails if the effect could never apply to data with these defaults, whatever its amounts.
-    pub fn suits(&self, defaults: &Map<String, Value>) -> Result<(), String> {
-        let mut data = Map::new().into();
-        if let Some(default) = defaults.get(self.field()) {
-            fill(&mut data, self.field(), default);
-        }
-        self.force(&mut data)
-            .and_then(|_| keeps_types("", &data, defaults))
+    pub fn suits(&self, defaults: &Table) -> Result<(), String> {
+        let mut data = Table::new().into();
+        fill_path(&mut data, &self.path, defaults);
+        self.force(&mut data)?;
+        keeps_types("", &data, &Value::Null, defaults)
     }
 }
 
-fn fill(parent: &mut Value, key: &str, default: &Value) {
-    if json::is_empty_table(parent) {
-        *parent = Map::new().into();
+fn as_table(value: &mut Value) -> Option<&mut Table> {
+    if json::is_empty_table(value) {
+        *value = Table::new().into();
     }
-    let Some(table) = parent.as_object_mut() else {
+    value.as_object_mut()
+}
+
+fn fill(parent: &mut Value, key: &str, default: &Value) {
+    let Some(table) = as_table(parent) else {
         return;
     };
     match (table.get_mut(key), default) {
@@ -85,35 +99,74 @@ fn fill(parent: &mut Value, key: &str, default: &Value) {
             table.insert(key.to_owned(), default.clone());
         }
         (Some(value), Value::Object(_)) if json::is_empty_table(value) => *value = default.clone(),
-        (Some(value), Value::Object(defaults)) => defaults
-            .iter()
-            .for_each(|(key, default)| fill(value, key, default)),
+        (Some(value), Value::Object(defaults)) => {
+            for (key, default) in defaults {
+                fill(value, key, default);
+            }
+        }
         (Some(_), _) => {}
     }
 }
 
-fn keeps_types(path: &str, data: &Value, defaults: &Map<String, Value>) -> Result<(), String> {
+fn fill_path(data: &mut Value, path: &str, defaults: &Table) {
+    let (key, rest) = path.split_once('.').unwrap_or((path, ""));
+    match defaults.get(key) {
+        Some(Value::Object(inner)) if !rest.is_empty() => {
+            if let Some(table) = as_table(data) {
+                fill_path(table.entry(key).or_insert(Table::new().into()), rest, inner);
+            }
+        }
+        Some(default) => fill(data, key, default),
+        None => {}
+    }
+}
+
+fn unfill(data: &mut Value, stored: &Value, defaults: &Table) {
+    let Some(table) = data.as_object_mut() else {
+        return;
+    };
     for (key, default) in defaults {
-        let Some(value) = data.get(key) else { continue };
-        let wrong = |expected, found| {
-            Err(format!(
-                "{} must be {expected}, as its default is, not {found}",
-                json::join(path, key)
-            ))
-        };
-        match (default, value) {
-            (Value::Null, _) => {}
-            (Value::Object(defaults), Value::Object(_)) => {
-                keeps_types(&json::join(path, key), value, defaults)?
+        match (table.get_mut(key), default) {
+            (Some(value), _) if value == default && stored.get(key).is_none() => {
+                table.remove(key);
             }
-            _ if json::kind(default) != json::kind(value) => {
-                return wrong(json::kind(default), json::kind(value));
-            }
-            _ if default.is_i64() && json::whole(value).is_none() => {
-                return wrong("a whole number", "a fraction");
-            }
+            (Some(value), Value::Object(inner)) => unfill(value, &stored[key], inner),
             _ => {}
         }
     }
+}
+
+/// A value that had another type `before`, under an earlier default, may keep that type.
+fn keeps_types(path: &str, data: &Value, before: &Value, defaults: &Table) -> Result<(), String> {
+    for (key, default) in defaults {
+        let Some(value) = data.get(key) else { continue };
+        let path = json::join(path, key);
+        if let Value::Object(inner) = default
+            && value.is_object()
+        {
+            keeps_types(&path, value, &before[key], inner)?;
+        } else if let Some(flaw) = type_flaw(value, default)
+            && before
+                .get(key)
+                .and_then(|was| type_flaw(was, default))
+                .as_ref()
+                != Some(&flaw)
+        {
+            return Err(format!("{path} {flaw}"));
+        }
+    }
     Ok(())
+}
+
+fn type_flaw(value: &Value, default: &Value) -> Option<String> {
+    let wrong = |expected, found| format!("must be {expected}, as its default is, not {found}");
+    if default.is_null() {
+        None
+    } else if json::kind(default) != json::kind(value) {
+        Some(wrong(json::kind(default), json::kind(value)))
+    } else if default.is_i64() && json::whole(value).is_none() {
+        Some(wrong("a whole number", "a fraction"))
+    } else {
+        None
+    }
 }

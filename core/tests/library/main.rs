@@ -3,6 +3,7 @@
 
 mod backup;
 mod catch_up;
+mod defaults;
 mod delivery;
 mod erasure;
 mod follower;

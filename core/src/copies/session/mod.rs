@@ -118,7 +118,7 @@ impl<D: Data> Session<D> {
     pub fn change<T>(&self, change: impl FnOnce(&mut D) -> T) -> Result<T> {
         let rules = self.shared.context().rules();
         let changed = self.shared.live(|copy| {
-            let edited = rules.checked(|| {
+            let edited = rules.checked(copy.data(), || {
                 let stored = rules.schema().filled(copy.data());
                 let (edit, result) = Edit::run(&stored, |data| Ok(change(data)))?;
                 Ok((edit.onto::<D>(&stored), result))

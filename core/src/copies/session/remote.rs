@@ -38,7 +38,7 @@ pub(crate) async fn beat(
     position: Position,
     data: Json,
 ) -> Result<Held> {
-    let copy = checked_copy(context, position.clone(), data)?;
+    let copy = checked_copy(context, player, position.clone(), data).await?;
     match holder::beat(context, player, copy.clone()).await {
         Beat::Enough => Ok(Held {
             position,
@@ -56,17 +56,33 @@ pub(crate) async fn save(
     data: Json,
     after: AfterSave,
 ) -> Result<Held> {
-    let copy = checked_copy(context, position, data)?;
+    let copy = checked_copy(context, player, position, data).await?;
     save_copy(context, player, &copy, after).await
 }
 
-fn checked_copy(context: &Context, position: Position, data: Json) -> Result<WorkingCopy> {
+/// The record is read only for data that fails by itself: it may have been so before.
+async fn checked_copy(
+    context: &Context,
+    player: PlayerId,
+    position: Position,
+    data: Json,
+) -> Result<WorkingCopy> {
     let schema = context.rules().schema();
-    let data = data
-        .read("the data", limits::DATA_BYTES)
-        .and_then(|data| schema.check(&schema.fill(data)))
-        .map_err(|why| Reason::Refused.because(why))?;
-    Ok(WorkingCopy::new(position, data))
+    let refused = |why| Reason::Refused.because(why);
+    let check = |before: &Json| {
+        let data = data.read("the data", limits::DATA_BYTES)?;
+        schema.check(&schema.fill(data), before)
+    };
+    let checked = match check(&schema.initial) {
+        Ok(checked) => checked,
+        Err(_) => {
+            let stored = context
+                .driver()
+                .query(player, |facts| Ok(facts.record().data_text().clone()));
+            check(&stored.await?).map_err(refused)?
+        }
+    };
+    Ok(WorkingCopy::new(position, checked))
 }
 
 async fn save_copy(
@@ -76,9 +92,12 @@ async fn save_copy(
     after: AfterSave,
 ) -> Result<Held> {
     let saved = holder::save(context, player, copy, after).await?;
-    let data = saved.record.data_text();
+    let data = context
+        .rules()
+        .schema()
+        .filled_text(saved.record.data_text());
     Ok(Held {
-        data: (data != copy.data()).then(|| data.clone()),
+        data: (data != *copy.data()).then_some(data),
         asked: saved.is_asked(),
         position: saved.position,
     })

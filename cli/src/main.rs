@@ -6,6 +6,7 @@ mod context;
 mod keys;
 mod output;
 mod players;
+mod refunds;
 mod sample;
 mod serve;
 mod setup;
@@ -72,8 +73,12 @@ enum Command {
     },
     /// Grant a product to a player, or a sheet of them with --csv
     Grant(players::Grant),
-    /// Reverse the entry of a name
-    Refund(players::Refund),
+    /// Reverse the entry of a name, or cancel a deferred purchase
+    Refund(refunds::Refund),
+    /// Grant a deferred purchase, or another product in its place
+    Settle(refunds::Settle),
+    /// Withdraw a refund that waits, or give up an entry that is owed
+    Dismiss(refunds::Dismiss),
     /// Offer an entry again to a wiped profile, or repair cursors after a restore
     Redeliver(players::Redeliver),
     /// Erase a player for good
@@ -119,6 +124,8 @@ async fn run(Cli { command, options }: Cli) -> Result<()> {
         }
         Command::Grant(grant) => grant.run(&Context::load(options)?).await,
         Command::Refund(refund) => refund.run(&Context::load(options)?).await,
+        Command::Settle(settle) => settle.run(&Context::load(options)?).await,
+        Command::Dismiss(dismiss) => dismiss.run(&Context::load(options)?).await,
         Command::Redeliver(redeliver) => redeliver.run(&Context::load(options)?).await,
         Command::Erase(erase) => erase.run(&Context::load(options)?).await,
         Command::Webhooks(webhooks) => webhooks.run(&Context::load(options)?).await,

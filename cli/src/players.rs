@@ -4,7 +4,7 @@ use std::{io::IsTerminal, path::PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use grantonce_core::{Granted, Kind, Outcome, PlayerId, Seq};
+use grantonce_core::{Details, Granted, Outcome, PlayerId, Seq};
 use grantonce_service::{
     sheet::{Mode, Run},
     support::{
@@ -37,10 +37,20 @@ pub async fn show(context: &Context, player: PlayerId, before: Option<u64>) -> R
     let entries = history.entries.into_iter().map(entry_row);
     let headings = ["SEQ", "TIME", "NAME", "WHAT", "STATUS", "KEY", "NOTE"];
     output::table(headings, deferred.chain(entries))?;
+    if history.more_deferred {
+        output::line("More receipts are deferred: `grantonce audit` lists them all.")?;
+    }
     if let Some(seq) = oldest.filter(|_| history.more) {
         output::line(format!("For older entries, add --before {seq}"))?;
     }
     Ok(())
+}
+
+fn priced(what: String, receipt: Option<&Details>) -> String {
+    match receipt.and_then(|receipt| receipt.spent) {
+        Some(spent) => format!("{what} ({spent} Robux)"),
+        None => what,
+    }
 }
 
 fn deferred_row(deferred: DeferredView) -> [String; 7] {
@@ -48,7 +58,7 @@ fn deferred_row(deferred: DeferredView) -> [String; 7] {
         String::new(),
         deferred.time,
         deferred.name,
-        deferred.product,
+        priced(deferred.product, Some(&deferred.receipt)),
         format!("deferred: {}", deferred.message),
         deferred.key.unwrap_or_default(),
         String::new(),
@@ -58,7 +68,7 @@ fn deferred_row(deferred: DeferredView) -> [String; 7] {
 fn entry_row(line: Line) -> [String; 7] {
     let entry = line.entry;
     let product = entry.product.map(|product| product.to_string());
-    let status = match line.error {
+    let status = match line.error.or(line.summary) {
         Some(error) => format!("{}: {error}", line.status),
         None => line.status.to_string(),
     };
@@ -66,34 +76,31 @@ fn entry_row(line: Line) -> [String; 7] {
         entry.seq.to_string(),
         entry.time,
         entry.name,
-        product.unwrap_or(entry.kind),
+        priced(product.unwrap_or(entry.kind), entry.receipt.as_ref()),
         status,
         entry.key.unwrap_or_default(),
         entry.note.unwrap_or_default(),
     ]
 }
 
-fn print_granted(context: &Context, granted: Granted) -> Result<()> {
+pub fn print_granted(context: &Context, granted: Granted) -> Result<()> {
     if context.options.json {
         return output::json(&GrantedView::from(granted));
     }
     let Granted { outcome, entry } = granted;
-    let outcome = if outcome == Outcome::Applied {
-        "Applied"
-    } else {
-        "Already applied"
-    };
-    let remark = match entry.kind {
-        Kind::EarlyRefund(_) => " That name has not been granted; it will be reversed if it is.",
-        Kind::Refund(_) if entry.did.is_empty() && !entry.in_game => {
-            " Nothing was taken back: the policy is `record`, or none of it is left."
-        }
-        _ => "",
-    };
     output::line(format!(
-        "{outcome}: {} is entry {}.{remark}",
-        entry.name, entry.seq
+        "{}: {} is entry {}.",
+        said(outcome),
+        entry.name,
+        entry.seq
     ))
+}
+
+pub fn said(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Applied => "Applied",
+        Outcome::Replayed => "Already applied",
+    }
 }
 
 #[derive(Args)]
@@ -149,7 +156,7 @@ impl Grant {
         let grant = HandGrant {
             once,
             product: product.as_str().into(),
-            args: self.args.unwrap_or_default(),
+            args: self.args.unwrap_or_default().into(),
             gives: None,
             in_game: self.in_game,
             note: self.note,
@@ -165,37 +172,6 @@ impl Grant {
             Outcome::Applied => output::line("It would apply. Nothing was granted."),
             Outcome::Replayed => output::line("It has already been applied."),
         }
-    }
-}
-
-#[derive(Args)]
-pub struct Refund {
-    #[arg(allow_negative_numbers = true)]
-    player: PlayerId,
-    /// The name to reverse, such as receipt:<PurchaseId>
-    #[arg(long, value_name = "NAME")]
-    once: String,
-    /// Refund a name that has not been granted, so that it is reversed when it is
-    #[arg(long)]
-    ahead: bool,
-    #[arg(long)]
-    note: Option<String>,
-}
-
-impl Refund {
-    pub async fn run(self, context: &Context) -> Result<()> {
-        let game = context.game().await?;
-        let Self { player, once, .. } = &self;
-        ensure!(
-            self.ahead || game.did_apply(*player, once).await?,
-            "player {player} has no entry named {once}. A purchase is named receipt:<PurchaseId>; \
-             to refund before the grant, add --ahead"
-        );
-        print_granted(
-            context,
-            game.refund(*player, once, by_command(self.note.clone()))
-                .await?,
-        )
     }
 }
 

@@ -49,7 +49,7 @@ pub use copies::{
     delivery::{Ask, Feed, Start},
     session::{Applied, Session, Timings, Unclosed, remote::Held},
 };
-pub use decide::lease::AfterSave;
+pub use decide::{deferred::Settlement, lease::AfterSave};
 pub use driver::{
     Deadline, PATIENCE,
     storage::{Item, Shelf, Storage},
@@ -66,7 +66,8 @@ pub use game::{
     old_ids::old_purchase_ids,
 };
 pub use model::{
-    entry::{Entry, Kind, Order, Target},
+    deferred::Deferred,
+    entry::{Entry, Kind, Order},
     error::{Error, Reason, Result},
     event::Event,
     ids::{Id, OnceName, PlayerId, ProductId, Revision, Seq},
@@ -76,7 +77,8 @@ pub use model::{
     mark::{Cursor, Mark, Owed, Report},
     op::{By, Decision, Granted, Op, Outcome},
     receipt::{Details, Receipt},
-    record::{Deferred, Intent, Lease, Record},
+    record::{Intent, Lease, Record},
+    refund::{Awaits, Choice, Target, Waiting},
     text::Json,
 };
 pub use ports::{
@@ -93,5 +95,6 @@ pub use work::{
     follower::Follower,
     lane::Lane,
     parked::{Backlog, Job, Parking},
+    refunds::{Foreseen, Goods},
     worker::{Progress, Setback, SetbackHook, Tally, Worker},
 };

@@ -3,6 +3,13 @@
 import { call, freshName } from "./api.js";
 import { confirm, el, field, noteField } from "./dom.js";
 
+const POLICIES = [
+  ["", "Follow the game's own rule"],
+  ["clamp", "Take back what is left"],
+  ["debt", "Take it all back, below zero if need be"],
+  ["record", "Leave them with the player"],
+];
+
 /** @param {string} player @param {string[]} products those in the config @param {() => Promise<void>} refresh */
 export function actionsFor(player, products, refresh) {
   /**
@@ -40,23 +47,41 @@ export function actionsFor(player, products, refresh) {
       }));
     },
 
-    /** Under the receipt's own name and product, so that Roblox's retry is a replay.
-     * @param {{ name: string, product: string }} deferred */
+    /** @param {{ name: string, product: string }} deferred */
     grantByHand(deferred) {
       const { product, inGame, fields } = productFields(deferred.product);
       const explanation = "This settles the purchase, so Roblox's retry will give nothing more. You may give another product in its place.";
-      ask(`Grant ${deferred.name} by hand`, explanation, fields, "Grant", "/grants", () => ({
+      ask(`Grant ${deferred.name} by hand`, explanation, fields, "Grant", "/settlements", () => ({
         once: deferred.name,
-        product: deferred.product,
         gives: product.value.trim(),
         in_game: inGame.checked,
       }));
     },
 
-    /** @param {string} name */
-    refund(name) {
-      const explanation = "This takes the goods back as the product's refund rule says, and cannot be undone. It does not return Robux.";
-      ask(`Refund ${name}`, explanation, [], "Refund", "/refunds", () => ({ once: name }));
+    /** @param {string} name @param {string} [initial] a policy, in place of the game's own rule */
+    refund(name, initial = "") {
+      const policy = el("select", {}, ...POLICIES.map(([value, label]) => el("option", { value, selected: value === initial }, label)));
+      const outlook = el("p", { role: "status" });
+      const body = () => ({ once: name, policy: policy.value || undefined });
+      const preview = async () => {
+        const asked = policy.value;
+        outlook.textContent = "Finding out what this would take…";
+        const words = await call("POST", `/players/${player}/refunds`, { ...body(), dry_run: true }).then(
+          (answer) => answer.summary,
+          (error) => error.message,
+        );
+        if (asked === policy.value) outlook.textContent = words;
+      };
+      policy.addEventListener("change", preview);
+      const explanation = "A refund cannot be undone. It does not return Robux.";
+      ask(`Refund ${name}`, explanation, [field("The goods", policy), outlook], "Refund", "/refunds", body);
+      void preview();
+    },
+
+    /** @param {number} seq */
+    dismiss(seq) {
+      const explanation = "A refund that waits is withdrawn. What is owed is given up, and is not tried again.";
+      ask(`Dismiss entry ${seq}`, explanation, [], "Dismiss", "/dismissals", () => ({ seq }));
     },
 
     /** @param {number} seq */

@@ -5,18 +5,24 @@ import { call } from "./api.js";
 import { badge, box, button, el, failure, field, form, small, table, time } from "./dom.js";
 
 /**
- * @typedef {{ name: string, product: string, message: string, time: string, key?: string }} Deferred
+ * @typedef {{ name: string, product: string, message: string, time: string, key?: string,
+ *   receipt: { spent?: number } }} Deferred
  * @typedef {{ seq: number, name: string, kind: string, time: string, status: string, actions: string[],
  *   product?: string, grants?: string, args?: unknown, effects?: Record<string, unknown>[], key?: string, note?: string,
- *   refunds?: string, error?: string, partner?: string, target?: { seq: number }, receipt?: { spent?: number } }} Line
- * @typedef {{ data: unknown, deferred: Deferred[], entries: Line[], more: boolean, holder?: string, needs_repair: boolean }} History
+ *   refunds?: string, error?: string, partner?: string, target?: { seq: number }, receipt?: { spent?: number },
+ *   summary?: string, dismisses?: number, lands?: number }} Line
+ * @typedef {{ data: unknown, deferred: Deferred[], more_deferred: boolean, entries: Line[], more: boolean, holder?: string,
+ *   needs_repair: boolean }} History
  * @typedef {ReturnType<typeof actionsFor>} Actions
  */
 
 /** @param {Line} line */
-function describe({ kind, product, grants, partner, refunds, target, effects }) {
+function describe({ kind, product, grants, partner, refunds, target, effects, dismisses, lands }) {
   const other = partner ? `player ${partner}` : "an erased player";
-  if (refunds) return `Refund of ${refunds}${target ? "" : ", before its grant"}`;
+  if (refunds) return `Refund of ${refunds}${kind === "Commerce.RefundAwaitsGrant" ? ", before its grant" : ""}`;
+  if (dismisses) return `Dismissal of entry ${dismisses}`;
+  if (lands) return `Entry ${lands} reached the data that a server held`;
+  if (kind === "Commerce.Settled") return `Product ${product}, settled by what had its name already`;
   if (target) return `Redelivery of entry ${target.seq}`;
   if (effects) return effects.map((effect) => Object.entries(effect).map(([key, value]) => `${key} ${JSON.stringify(value)}`).join(" ")).join(", ");
   if (kind === "Commerce.GiftReceived") return `Product ${product}, a gift from ${other}`;
@@ -28,7 +34,7 @@ function describe({ kind, product, grants, partner, refunds, target, effects }) 
 /** @param {Line} line @param {Actions} actions */
 function entryRow(line, actions) {
   const details = [line.name, line.receipt?.spent && `${line.receipt.spent} Robux`, line.args && JSON.stringify(line.args)];
-  const why = line.error || (line.status === "waiting" && "The game has not saved it yet. It arrives when they next play.");
+  const why = line.error || line.summary || (line.status === "waiting" && "The game has not saved it yet. It arrives when they next play.");
   return [
     [String(line.seq)],
     [time(line.time)],
@@ -38,6 +44,8 @@ function entryRow(line, actions) {
     [
       line.actions.includes("redeliver") && button("Redeliver", () => actions.redeliver(line.seq)),
       line.actions.includes("refund") && button("Refund", () => actions.refund(line.name)),
+      line.actions.includes("take_back") && button("Take back", () => actions.refund(line.name, "clamp")),
+      line.actions.includes("dismiss") && button("Dismiss", () => actions.dismiss(line.seq)),
     ],
   ];
 }
@@ -47,10 +55,10 @@ function deferredRow(deferred, actions) {
   return [
     [],
     [time(deferred.time)],
-    [`Product ${deferred.product}`, small(deferred.name)],
+    [`Product ${deferred.product}`, small([deferred.name, deferred.receipt.spent && `${deferred.receipt.spent} Robux`].filter(Boolean).join(" · "))],
     [badge("deferred"), small(deferred.message)],
     [deferred.key],
-    [button("Grant by hand", () => actions.grantByHand(deferred))],
+    [button("Grant by hand", () => actions.grantByHand(deferred)), button("Refund", () => actions.refund(deferred.name))],
   ];
 }
 
@@ -74,6 +82,7 @@ async function showPlayer(place, player, products, before) {
       box("row", heading, button("Refresh", () => page(before)), button("Grant…", actions.grant)),
       history.needs_repair &&
         box("row", failure("Nothing is being delivered: the game's cursor is from before a restore."), button("Repair", actions.repair)),
+      history.more_deferred && failure("More purchases are deferred than fit here. They show as these are settled."),
       rows.length > 0
         ? table(["#", "When", "What", "Status", "By", ""], rows)
         : el("p", { className: "faint" }, "No purchase of this player has reached the service."),

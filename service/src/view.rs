@@ -1,7 +1,7 @@
 //! An entry as callers see it, in answers, events and the commands' JSON.
 
 use grantonce_core::{
-    Change, Details, Effect, Entry, Granted, Id, Json, Kind, Outcome, ProductId, Seq,
+    Change, Details, Effect, Entry, Granted, Id, Json, Kind, Outcome, ProductId, RefundPolicy, Seq,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -50,6 +50,12 @@ pub struct EntryView {
     /// The entry that a refund reverses or a redelivery repeats.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<TargetView>,
+    /// The seq of the owed entry or waiting refund that it ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dismisses: Option<u64>,
+    /// The seq of an entry that did this entry's `did`, and not its own, in a session's data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lands: Option<u64>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -57,6 +63,15 @@ pub struct EntryView {
 pub struct TargetView {
     pub seq: u64,
     pub name: String,
+    /// A refund's policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub policy: Option<RefundPolicy>,
+    /// The refund cancels an entry that the data never had.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub cancels: bool,
+    /// The product whose handler the game must run.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub grants: Option<ProductId>,
@@ -98,18 +113,24 @@ impl From<Entry> for EntryView {
             grants: entry.grants().cloned(),
             args: entry.args().cloned(),
             receipt: entry.receipt().cloned(),
-            refunds: match &entry.kind {
-                Kind::EarlyRefund(name) => Some(name.to_string()),
-                Kind::Refund(target) => Some(target.name.to_string()),
-                _ => None,
-            },
+            refunds: entry.refunds().map(ToString::to_string),
             target: match &entry.kind {
                 Kind::Refund(target) | Kind::Redelivery(target) => Some(TargetView {
                     seq: target.seq.0,
                     name: target.name.to_string(),
+                    policy: entry.reverses().map(|target| target.policy),
+                    cancels: target.cancels,
                     grants: target.product.clone(),
                     args: target.args.clone(),
                 }),
+                _ => None,
+            },
+            dismisses: match entry.kind {
+                Kind::Dismissal(seq) => Some(seq.0),
+                _ => None,
+            },
+            lands: match entry.kind {
+                Kind::Landing(seq) => Some(seq.0),
                 _ => None,
             },
             effects: match entry.kind {

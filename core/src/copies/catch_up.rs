@@ -5,17 +5,20 @@
 //! one's name is its **twin**. The Luau client's `CatchUp` does the same for a game's own data, and
 //! both run the cases in `tests/catch-up.json`.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
+use super::landing::Landings;
 use crate::{
-    Entry, Error, Id, Json, Lease, Ledger, OnceName, Owed, PlayerId, Reason, Record, RefundPolicy,
-    Result, Seq, Version, Versioned, limits,
+    Entry, Error, Id, Json, Kind, Lease, Ledger, OnceName, Owed, PlayerId, Reason, Record,
+    RefundPolicy, Result, Seq, Version, Versioned, limits,
     model::{
         json::{self, is_default},
-        mark::{owes, tidy},
+        mark::tidy,
         op::mismatch,
     },
-    rules::Rules,
+    rules::{Changed, Rules, trail::Trail},
 };
 
 /// Where a session's copy of the data stands. It belongs with that copy, and means nothing beside
@@ -84,7 +87,9 @@ pub(crate) struct Snapshot {
     pub copy: WorkingCopy,
 }
 
-impl Versioned for Snapshot {}
+impl Versioned for Snapshot {
+    const FORMAT: u32 = 2;
+}
 
 impl WorkingCopy {
     pub fn new(position: Position, data: Json) -> Self {
@@ -127,7 +132,7 @@ impl WorkingCopy {
     /// Grants into the copy ahead of the ledger.
     pub fn grant(&mut self, rules: &Rules, player: PlayerId, mut entry: Entry) -> Result<Entry> {
         let changed = rules.grant(player, &self.data, &mut entry)?;
-        if json::to_bytes(&(&self.pending, &entry)).len() > limits::PENDING_BYTES {
+        if !self.has_room_for(&entry) {
             return Err(Reason::Refused.because("too many ops are unsaved: flush first"));
         }
         self.accept(changed);
@@ -137,33 +142,44 @@ impl WorkingCopy {
 
     /// Brings in stored entries, oldest first. Returns a mismatch for each pending entry that has
     /// lost its name to a twin with other terms.
-    pub fn catch_up<'a>(
+    pub fn catch_up(
         &mut self,
         rules: &Rules,
         player: PlayerId,
-        entries: impl IntoIterator<Item = &'a Entry>,
+        entries: &[&Entry],
+        now: u64,
     ) -> Vec<Error> {
+        let ended: BTreeSet<_> = entries.iter().filter_map(|entry| entry.ends()).collect();
+        let landings = Landings::new(entries, self.position.seq, now);
         let mut lost = Vec::new();
         for entry in entries {
+            let was_owed = self.forgive(entry.seq);
             self.position.seq = self.position.seq.max(entry.seq);
-            self.position.owed.retain(|owed| owed.seq != entry.seq);
-            let twin = self
+            let is_ended = ended.contains(&entry.seq);
+            if let Some(twin) = self
                 .pending
                 .extract_if(.., |twin| twin.name == entry.name)
-                .last();
-            match twin {
-                Some(twin) if twin.is_like(entry) => continue,
-                Some(twin) => {
-                    self.take_back(rules, &twin);
-                    lost.push(mismatch(entry));
+                .last()
+            {
+                if twin.is_like(entry) && !is_ended {
+                    self.note(landings.of_twin(entry, twin.did));
+                    continue;
                 }
-                None => {}
+                self.take_back(rules, &twin);
+                lost.extend((!twin.is_like(entry)).then(|| mismatch(entry)));
             }
-            if let Err(error) = self.include(rules, player, entry) {
-                self.position.owed.push(Owed {
+            if is_ended || matches!(entry.kind, Kind::Landing(_)) || self.is_cancelling(entry) {
+                continue;
+            }
+            match self.changed_by(rules, player, entry, was_owed) {
+                Ok(changed) => {
+                    self.accept(changed.data);
+                    self.note(landings.of(entry, changed.did, was_owed, &self.pending));
+                }
+                Err(error) => self.position.owed.push(Owed {
                     seq: entry.seq,
                     error,
-                });
+                }),
             }
         }
         self.position.owed = tidy(std::mem::take(&mut self.position.owed));
@@ -177,19 +193,51 @@ impl WorkingCopy {
         self.pending
     }
 
-    fn include(&mut self, rules: &Rules, player: PlayerId, entry: &Entry) -> Result<(), String> {
-        if let Some(target) = entry.reverses()
-            && owes(&self.position.owed, target.seq)
-        {
-            return Err(format!("waits for entry {}", target.seq));
+    /// Takes an entry off the owed list, and says whether it was there.
+    fn forgive(&mut self, seq: Seq) -> bool {
+        self.position
+            .owed
+            .extract_if(.., |owed| owed.seq == seq)
+            .count()
+            > 0
+    }
+
+    /// A refund of what this copy is owed cancels it, whatever it took from another copy.
+    fn is_cancelling(&mut self, entry: &Entry) -> bool {
+        let target = entry.reverses().filter(|target| !target.only_records());
+        target.is_some_and(|target| self.forgive(target.seq))
+    }
+
+    fn changed_by(
+        &self,
+        rules: &Rules,
+        player: PlayerId,
+        entry: &Entry,
+        was_owed: bool,
+    ) -> Result<Changed, String> {
+        match entry.reverses() {
+            // In format 1 a refund could be stored as owed, before it had done anything.
+            Some(target) if was_owed && entry.did.is_empty() => {
+                let trail = Trail::of(target.seq, &target.did);
+                rules.reverse(&self.data, trail, target.seq, target.policy)
+            }
+            _ => rules.repeat(player, &self.data, entry),
         }
-        let changed = rules.repeat(player, &self.data, entry)?;
-        self.accept(changed.data);
-        Ok(())
+    }
+
+    /// A landing that does not fit is left out, since it must never stop a save.
+    fn note(&mut self, landing: Option<Entry>) {
+        let fits = |landing: &Entry| landing.check_size().is_ok() && self.has_room_for(landing);
+        self.pending.extend(landing.filter(fits));
+    }
+
+    fn has_room_for(&self, entry: &Entry) -> bool {
+        json::to_bytes(&(&self.pending, entry)).len() <= limits::PENDING_BYTES
     }
 
     fn take_back(&mut self, rules: &Rules, twin: &Entry) {
-        let reverse = |policy| rules.reverse(&self.data, &twin.did, policy);
+        let reverse =
+            |policy| rules.reverse(&self.data, Trail::of(twin.seq, &twin.did), twin.seq, policy);
         if let Ok(changed) = reverse(RefundPolicy::Debt).or_else(|_| reverse(RefundPolicy::Clamp)) {
             self.accept(changed.data);
         }

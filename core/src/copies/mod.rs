@@ -2,4 +2,5 @@
 
 pub mod catch_up;
 pub mod delivery;
+mod landing;
 pub mod session;

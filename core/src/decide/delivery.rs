@@ -1,9 +1,9 @@
 //! The ledger as a numbered feed, for a game that keeps its own data and a cursor in it.
 
-use super::{Decided, Facts, Plan, Stop, grant};
+use super::{Decided, Facts, Plan, Stop, grant, refund::Refunds};
 use crate::{
-    Ask, By, Cursor, Feed, Granted, Id, Kind, Mark, OnceName, Op, Reason, RefundPolicy, Seq, Start,
-    rules::Rules,
+    Ask, By, Cursor, Feed, Granted, Id, Kind, Mark, OnceName, Op, Reason, RefundPolicy, Report,
+    Seq, Start, model::mark::owes, rules::Rules,
 };
 
 /// Entries in one feed. A poll carries many players' feeds, and the reply must stay small.
@@ -55,9 +55,32 @@ fn reported(facts: &Facts, ask: &Ask) -> Result<Mark, Stop> {
         && merged != *before
         && was_issued(facts, &report.cursor)?
     {
-        return Ok(merged);
+        return without_cancelled(facts, merged, report);
     }
     Ok(before.clone())
+}
+
+/// A refund cancels an entry that the game is owed, even where the game still lists both.
+fn without_cancelled(facts: &Facts, mut mark: Mark, report: &Report) -> Result<Mark, Stop> {
+    let before = &facts.ledger().delivered().owed;
+    let newly_owed = mark
+        .owed
+        .iter()
+        .map(|owed| owed.seq)
+        .filter(|seq| !owes(before, *seq));
+    if report.owed.len() < 2 {
+        return Ok(mark);
+    }
+    for entry in facts.entries(newly_owed)? {
+        if let Some(target) = entry
+            .reverses()
+            .filter(|target| owes(&report.owed, target.seq))
+        {
+            mark.owed
+                .retain(|owed| ![entry.seq, target.seq].contains(&owed.seq));
+        }
+    }
+    Ok(mark)
 }
 
 /// Where a cursor that this ledger never issued goes on from. One that is new is noted in the mark.
@@ -124,7 +147,8 @@ pub(crate) fn redeliver(
             "there is no entry {seq} that grants a product"
         )));
     };
-    if facts.find(name)?.is_none() && facts.find(&original.name.refund())?.is_some() {
+    let refunds = Refunds::read(facts, facts.record(), &original.name)?;
+    if facts.find(name)?.is_none() && refunds.standing().is_some() {
         return Err(refused(format!("entry {seq} has been refunded")));
     }
     let op = Op::new(Kind::Redelivery(original.as_target(RefundPolicy::Record)));

@@ -6,7 +6,10 @@
 use std::collections::BTreeMap;
 
 use super::Stop;
-use crate::{Entry, Id, Ledger, Link, OnceName, Owed, Record, Revision, Seq};
+use crate::{
+    Deferred, Entry, Id, Ledger, Link, OnceName, Owed, Record, Revision, Seq,
+    rules::trail::{Deed, Scope},
+};
 
 pub(crate) struct Facts {
     record: Record,
@@ -15,6 +18,8 @@ pub(crate) struct Facts {
     names: BTreeMap<OnceName, Option<Entry>>,
     entries: BTreeMap<Seq, Entry>,
     links: BTreeMap<Id, Option<Link>>,
+    deferred: BTreeMap<OnceName, Option<Deferred>>,
+    deeds: Vec<(Scope, Vec<Deed>)>,
     all_links: Option<Vec<Link>>,
     snapshot: Option<LastBeat>,
 }
@@ -22,6 +27,8 @@ pub(crate) struct Facts {
 pub(crate) enum Need {
     Names(Vec<OnceName>),
     Entries(Vec<Seq>),
+    Deeds(Scope),
+    Deferred(OnceName),
     Link(Id),
     AllLinks,
     Snapshot,
@@ -30,6 +37,8 @@ pub(crate) enum Need {
 pub(crate) enum Fetched {
     Names(Vec<(OnceName, Option<Entry>)>),
     Entries(Vec<Entry>),
+    Deeds(Scope, Vec<Deed>),
+    Deferred(OnceName, Option<Box<Deferred>>),
     Link(Id, Option<Link>),
     AllLinks(Vec<Link>),
     Snapshot(LastBeat),
@@ -52,6 +61,8 @@ impl Facts {
             names: BTreeMap::new(),
             entries: BTreeMap::new(),
             links: BTreeMap::new(),
+            deferred: BTreeMap::new(),
+            deeds: Vec::new(),
             all_links: None,
             snapshot: None,
         }
@@ -64,6 +75,10 @@ impl Facts {
             Fetched::Entries(entries) => self
                 .entries
                 .extend(entries.into_iter().map(|entry| (entry.seq, entry))),
+            Fetched::Deeds(scope, deeds) => self.deeds.push((scope, deeds)),
+            Fetched::Deferred(name, trace) => {
+                self.deferred.extend([(name, trace.map(|trace| *trace))])
+            }
             Fetched::Link(id, link) => self.links.extend([(id, link)]),
             Fetched::AllLinks(links) => self.all_links = Some(links),
             Fetched::Snapshot(snapshot) => self.snapshot = Some(snapshot),
@@ -102,6 +117,40 @@ impl Facts {
         match self.names.get(name) {
             Some(archived) => Ok(archived.as_ref()),
             None => Err(Stop::Need(Need::Names(vec![name.clone()]))),
+        }
+    }
+
+    /// The same, in a record that is being made from this one.
+    pub fn find_in(&self, record: &Record, name: &OnceName) -> Result<Option<Entry>, Stop> {
+        match record.ledger().recent_named(name) {
+            Some(entry) => Ok(Some(entry.clone())),
+            None => Ok(self.find(name)?.cloned()),
+        }
+    }
+
+    /// The trace of a receipt. One from the shelf may have been settled since.
+    pub fn deferred(&self, name: &OnceName) -> Result<Option<&Deferred>, Stop> {
+        let recent = self
+            .record
+            .deferred()
+            .iter()
+            .find(|trace| trace.name == *name);
+        if recent.is_some() || !self.record.has_shelved_deferred() || name.purchase_id().is_none() {
+            return Ok(recent);
+        }
+        match self.deferred.get(name) {
+            Some(shelved) => Ok(shelved.as_ref()),
+            None => Err(Stop::Need(Need::Deferred(name.clone()))),
+        }
+    }
+
+    pub fn archived_deeds(&self, scope: &Scope) -> Result<&[Deed], Stop> {
+        if scope.from > self.ledger().archived() {
+            return Ok(&[]);
+        }
+        match self.deeds.iter().find(|(fetched, _)| fetched == scope) {
+            Some((_, deeds)) => Ok(deeds),
+            None => Err(Stop::Need(Need::Deeds(scope.clone()))),
         }
     }
 

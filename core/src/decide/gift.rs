@@ -4,8 +4,14 @@
 //! then finish either: [`read`] the buyer's end, bring the [`far_end`] in line, and [`close`] the
 //! buyer's.
 
-use super::{Decided, Facts, Plan, Stop, grant, refund};
-use crate::{Entry, Id, Kind, Link, OnceName, Order, Seq, rules::Rules};
+use super::{
+    Decided, Facts, Plan, Stop, grant,
+    refund::{self, Refunds, Request},
+};
+use crate::{
+    Awaits, Choice, Entry, Id, Kind, Link, OnceName, Order, PlayerId, Reason, Record, Seq,
+    rules::Rules,
+};
 
 /// A gift as its buyer's record shows it.
 pub(crate) struct Gift {
@@ -41,6 +47,35 @@ impl Gift {
     pub fn is_refunded(&self) -> bool {
         self.refund.is_some()
     }
+
+    /// Who has the goods if anyone does, and under which name.
+    pub fn resting_place(&self, buyer: PlayerId) -> (PlayerId, OnceName) {
+        match self.link {
+            Some(link) => (link.other, OnceName::gift(link.far)),
+            None => (buyer, OnceName::returned_gift(self.near)),
+        }
+    }
+
+    /// What the buyer's refund asks of the ledger that has the goods under `name`.
+    pub fn far_refund(
+        &self,
+        rules: &Rules,
+        name: OnceName,
+        refund: &Entry,
+        id: Id,
+        at: u64,
+    ) -> Request {
+        let choice = match refund.reverses() {
+            Some(target) if target.named => Choice::Named(target.policy),
+            _ => Choice::Gift(rules.refund_policy(&self.bought)),
+        };
+        let by = Entry {
+            id,
+            at,
+            ..refund.clone()
+        };
+        Request { name, choice, by }
+    }
 }
 
 /// The gift that an entry sent or refunds, if any.
@@ -72,7 +107,9 @@ pub(crate) fn read(facts: &Facts, seq: Seq) -> Result<Option<Gift>, Stop> {
         goods: Order::new(order.goods().clone()),
         near: *near,
         link,
-        refund: facts.find(&bought.name.refund())?.cloned(),
+        refund: Refunds::read(facts, facts.record(), &bought.name)?
+            .reversal()
+            .cloned(),
         unfinished: unfinished.iter().map(|entry| entry.seq).collect(),
     }))
 }
@@ -100,7 +137,10 @@ pub(crate) fn far_end(
     match (facts.find(&name)?, &gift.refund) {
         (Some(_), None) => Ok(Plan::Answer(FarEnd::InLine)),
         (Some(entry), Some(refund)) => {
-            Ok(take_back(rules, facts, gift, entry, refund, id)?.map(|()| FarEnd::InLine))
+            let mut record = facts.record().clone();
+            let request = gift.far_refund(rules, name, refund, id, facts.now());
+            take_back(rules, facts, &mut record, entry, &request)?;
+            Ok(Plan::commit_if_longer(facts, record, FarEnd::InLine))
         }
         // An erasure cuts links before it writes its tombstone, and this link is read after this
         // record. So a gift lands before the tombstone, or not at all.
@@ -119,29 +159,32 @@ pub(crate) fn far_end(
     }
 }
 
+/// The buyer's refund is stored already, so one that the data cannot take waits here, where support
+/// can dismiss it.
 fn take_back(
     rules: &Rules,
     facts: &Facts,
-    gift: &Gift,
+    record: &mut Record,
     received: &Entry,
-    refund: &Entry,
-    id: Id,
-) -> Decided<()> {
-    let name = received.name.refund();
+    request: &Request,
+) -> Result<(), Stop> {
     let was_cancelled = received.grants().is_none();
-    if was_cancelled || facts.find(&name)?.is_some() {
-        return Ok(Plan::Answer(()));
+    let refunds = Refunds::read(facts, record, &request.name)?;
+    let is_in_hand = refunds.last().is_some_and(|last| last.reverses().is_none());
+    if was_cancelled || is_in_hand {
+        return Ok(());
     }
-    let kind = Kind::EarlyRefund(received.name.clone());
-    let request = Entry {
-        key: refund.key.clone(),
-        note: refund.note.clone(),
-        ..Entry::new(id, name, kind, facts.now())
-    };
-    let mut record = facts.record().clone();
-    let policy = rules.refund_policy(&gift.bought);
-    refund::reverse(rules, &mut record, received, policy, request)?;
-    Ok(Plan::Commit(record, ()))
+    match refund::enter(rules, facts, record, request) {
+        // The buyer's refund has been followed by another, which has come here first.
+        Err(Stop::Refuse(error)) if error.reason == Reason::Mismatch => {}
+        Err(Stop::Refuse(error)) if error.reason == Reason::Refused => {
+            refund::wait(facts, record, request, Awaits::Data)?;
+        }
+        result => {
+            result?;
+        }
+    }
+    Ok(())
 }
 
 /// On the buyer's record: marks the gift finished. With no recipient any more, the buyer gets it.
@@ -160,10 +203,8 @@ pub(crate) fn close(
     let mut record = facts.record().clone();
     match (facts.find(&name)?, &gift.refund, far_end) {
         (Some(returned), Some(refund), _) => {
-            if let Plan::Commit(reversed, ()) = take_back(rules, facts, gift, returned, refund, id)?
-            {
-                record = reversed;
-            }
+            let request = gift.far_refund(rules, name, refund, id, facts.now());
+            take_back(rules, facts, &mut record, returned, &request)?;
         }
         (None, None, FarEnd::Gone) => {
             let goods = gift.goods.clone();

@@ -1,6 +1,6 @@
 //! The decision for a receipt, and for any other op.
 
-use super::{Decided, Facts, Plan, Stop, intent, lease, refund};
+use super::{Decided, Facts, Plan, Stop, deferred, intent, lease, refund};
 use crate::{Effect, Entry, Error, Granted, OnceName, Reason, Record, rules::Rules};
 
 /// The name is looked up first, before the catalogue or any rule.
@@ -8,15 +8,28 @@ pub(crate) fn grant(rules: &Rules, facts: &Facts, request: &Entry) -> Decided<Gr
     if let Some(stored) = facts.find(&request.name)? {
         return match Granted::found(stored.clone(), request) {
             Ok(granted) => Ok(Plan::Answer(granted)),
+            Err(_) if is_settled(facts, request)? => {
+                Ok(Plan::Answer(Granted::answering(stored.clone(), request)))
+            }
             Err(mismatch) => refuse(rules, facts, request, mismatch),
         };
     }
     let mut record = facts.record().clone();
     let entry = intent::claim(facts, &mut record, request)?;
+    let entry = deferred::adopt(facts, entry)?;
+    if record.early_refunds().contains(&entry.name) {
+        let entry = refund::cancel(rules, facts, &mut record, entry)?;
+        return Ok(Plan::Commit(record, Granted::applied(entry)));
+    }
     match apply(rules, &mut record, entry) {
         Ok(entry) => Ok(Plan::Commit(record, Granted::applied(entry))),
         Err(error) => refuse(rules, facts, request, error),
     }
+}
+
+/// Whether support has let another entry of its name stand in for a receipt.
+fn is_settled(facts: &Facts, request: &Entry) -> Result<bool, Stop> {
+    Ok(request.receipt().is_some() && facts.find(&request.name.settled())?.is_some())
 }
 
 /// Changes the data and appends the entry that proves it, or does neither.
@@ -32,16 +45,15 @@ pub(super) fn apply(rules: &Rules, record: &mut Record, mut entry: Entry) -> Res
         return Err(in_use());
     }
     record.accept(changed);
-    Ok(enter(rules, record, entry))
+    Ok(enter(record, entry))
 }
 
-/// Appends an entry that the data already includes, with all that follows from it in one write.
-pub(super) fn enter(rules: &Rules, record: &mut Record, entry: Entry) -> Entry {
+/// Appends an entry that the data needs nothing more from.
+pub(super) fn enter(record: &mut Record, entry: Entry) -> Entry {
     let entry = record.append(entry);
     if entry.is_gift_sent() {
         record.mark_unfinished(entry.seq);
     }
-    refund::reverse_if_refunded_early(rules, record, &entry);
     entry
 }
 
@@ -52,24 +64,25 @@ pub(super) fn refuse<T>(rules: &Rules, facts: &Facts, request: &Entry, error: Er
     {
         return Ok(Plan::Prepare(record));
     }
-    match facts.record().with_trace(request, &error) {
+    match deferred::trace(facts, request, &error)? {
         Some(record) => Ok(Plan::Defer(record, error)),
         None => Err(Stop::Refuse(error)),
     }
 }
 
-/// A session has refused an op. Its name may have been stored from outside meanwhile, and that
-/// comes first.
+/// A session has refused an op. Its name may have been stored or refunded from outside meanwhile,
+/// and that comes first.
 pub(crate) fn confirm_refusal(
     rules: &Rules,
     facts: &Facts,
     request: &Entry,
     error: &Error,
 ) -> Decided<Granted> {
-    match facts.find(&request.name)? {
-        Some(stored) => Ok(Plan::Answer(Granted::found(stored.clone(), request)?)),
-        None => refuse(rules, facts, request, error.clone()),
+    let is_refunded = facts.record().early_refunds().contains(&request.name);
+    if is_refunded || facts.find(&request.name)?.is_some() {
+        return grant(rules, facts, request);
     }
+    refuse(rules, facts, request, error.clone())
 }
 
 /// Whether a name is stored.
@@ -88,15 +101,15 @@ pub(crate) fn enter_new(rules: &Rules, facts: &Facts, requests: &[Entry]) -> Dec
     for request in requests {
         let is_repeat = record.ledger().recent_named(&request.name).is_some();
         if !is_repeat && facts.find(&request.name)?.is_none() {
-            enter(rules, &mut record, request.clone());
+            if record.early_refunds().contains(&request.name) {
+                refund::cancel(rules, facts, &mut record, request.clone())?;
+            } else {
+                enter(&mut record, request.clone());
+            }
             new += 1;
         }
     }
-    Ok(if new == 0 {
-        Plan::Answer(0)
-    } else {
-        Plan::Commit(record, new)
-    })
+    Ok(Plan::commit_if_longer(facts, record, new))
 }
 
 fn in_use() -> Error {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Decided, Facts, LastBeat, Plan, Stop, grant};
+use super::{Decided, Facts, LastBeat, Plan, Stop, grant, refund};
 use crate::{
     Entry, Error, Id, Lease, Position, Reason, Record, Timings, Versioned,
     copies::catch_up::{Snapshot, WorkingCopy},
@@ -173,8 +173,10 @@ pub(crate) fn open(
         Position::at_end(&record, &lease),
         record.data_text().clone(),
     );
-    copy.catch_up(rules, record.player(), owed);
-    copy.put_in(&mut record);
+    copy.catch_up(rules, record.player(), &owed, facts.now());
+    for landing in copy.put_in(&mut record) {
+        grant::enter(&mut record, landing);
+    }
     record.set_lease(Some(lease.clone()));
     let opened = taken(&record, &lease);
     Ok(Plan::Commit(record, opened))
@@ -214,6 +216,8 @@ pub(super) fn evict(
         && copy.position().fits(record.ledger())
     {
         store_copy(rules, facts, &mut record, copy)?;
+    } else {
+        refund::make_due(rules, facts, &mut record)?;
     }
     Ok(Some(record))
 }
@@ -261,6 +265,7 @@ pub(crate) fn save(
             .into());
     }
     let mut record = facts.record().clone();
+    record.set_lease(None);
     let entries = store_copy(rules, facts, &mut record, copy.clone())?;
     let lease = Lease {
         count: position.count,
@@ -272,8 +277,8 @@ pub(crate) fn save(
     Ok(Plan::Commit(record, saved))
 }
 
-/// Catches a copy up, and makes it the record's data. Returns the entries that it lacked, and its
-/// own as they are now stored.
+/// Catches a copy up, makes it the data of a record with no lease, and makes the refunds that have
+/// waited for it. Returns the entries that it lacked, and those that are new.
 fn store_copy(
     rules: &Rules,
     facts: &Facts,
@@ -282,10 +287,11 @@ fn store_copy(
 ) -> Result<Vec<Entry>, Stop> {
     let length = facts.ledger().length();
     let lacked = facts.entries(copy.position().lacks(length))?;
-    copy.catch_up(rules, record.player(), lacked.iter().copied());
+    copy.catch_up(rules, record.player(), &lacked, facts.now());
     for pending in copy.put_in(record) {
-        grant::enter(rules, record, pending);
+        grant::enter(record, pending);
     }
+    refund::make_due(rules, facts, record)?;
     record.mark_saved_by_session();
     let stored = facts.record().data_text();
     record.accept(Some(

@@ -1,7 +1,9 @@
 //! The decisions. Each is a pure function from [`Facts`] to a [`Plan`], which the driver carries
 //! out. A decision may run many times, so it changes nothing itself.
 
+pub mod deferred;
 pub mod delivery;
+pub mod dismissal;
 pub mod erase;
 mod facts;
 pub mod gift;
@@ -10,6 +12,7 @@ pub mod import;
 pub mod intent;
 pub mod lease;
 pub mod refund;
+mod trail;
 
 pub(crate) use self::facts::{Facts, Fetched, LastBeat, Need};
 use crate::{Error, Record};
@@ -47,6 +50,15 @@ impl From<Error> for Stop {
 }
 
 impl<T> Plan<T> {
+    /// Stores a record only if it has gained an entry.
+    pub fn commit_if_longer(facts: &Facts, record: Record, answer: T) -> Self {
+        if record.ledger().length() > facts.ledger().length() {
+            Self::Commit(record, answer)
+        } else {
+            Self::Answer(answer)
+        }
+    }
+
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Plan<U> {
         match self {
             Self::Commit(record, answer) => Plan::Commit(record, change(answer)),

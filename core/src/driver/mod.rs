@@ -3,6 +3,7 @@
 
 mod beats;
 mod deadline;
+mod deferrals;
 mod links;
 mod queue;
 mod reader;
@@ -16,8 +17,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 pub use self::deadline::{Deadline, PATIENCE};
 use self::{
-    beats::Beats, links::Links, queue::Queue, reader::Reader, streaks::Streaks,
-    transact::Transaction,
+    beats::Beats, deferrals::Deferrals, links::Links, queue::Queue, reader::Reader,
+    streaks::Streaks, transact::Transaction,
 };
 use crate::{
     Archived, Codec, Entry, Event, Id, Json, PlayerId, Reason, Record, Result, Runtime, Seq,
@@ -119,6 +120,18 @@ impl Driver {
         reader.resolve(&mut facts, ask).await?
     }
 
+    /// Answers a question about a record that the caller has already.
+    pub async fn query_about<T>(
+        &self,
+        record: &Record,
+        ask: impl FnMut(&Facts) -> Result<T, Stop>,
+    ) -> Result<T> {
+        let mut facts = Facts::new(record.clone(), None, self.now());
+        self.reader(record.player())
+            .resolve(&mut facts, ask)
+            .await?
+    }
+
     /// Reads the archive of a record that the caller has already.
     pub fn reader(&self, player: PlayerId) -> Reader<'_> {
         Reader::new(self, player)
@@ -126,6 +139,10 @@ impl Driver {
 
     pub fn links(&self, player: PlayerId) -> Links<'_> {
         Links::new(self, player)
+    }
+
+    pub fn deferrals(&self, player: PlayerId, ledger: Id) -> Deferrals {
+        Deferrals::new(self, player, ledger)
     }
 
     pub fn beats(&self, player: PlayerId) -> Beats<'_> {

@@ -1,12 +1,17 @@
 //! Reading one player's record and archive, under one deadline.
 
-use futures_util::future::try_join_all;
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 
 use super::{Deadline, Driver};
 use crate::{
     Entry, Error, Ledger, OnceName, PlayerId, Reason, Record, Result, Seq, Stored, Versioned,
     decide::{Facts, Fetched, Need, Stop},
+    limits,
+    rules::trail::{Deed, Scope},
 };
+
+/// Pages of the archive that are read side by side.
+const PAGES_AT_ONCE: usize = 4;
 
 pub(crate) struct Reader<'a> {
     driver: &'a Driver,
@@ -78,6 +83,15 @@ impl<'a> Reader<'a> {
                 }
                 Fetched::Entries(entries)
             }
+            Need::Deeds(scope) => {
+                let deeds = self.deeds(ledger, &scope).await?;
+                Fetched::Deeds(scope, deeds)
+            }
+            Need::Deferred(name) => {
+                let shelf = self.driver.deferrals(self.player, ledger.id());
+                let trace = self.deadline.within(shelf.get(&name)).await??;
+                Fetched::Deferred(name, trace.map(Box::new))
+            }
             Need::Link(id) => {
                 let links = self.driver.links(self.player);
                 Fetched::Link(id, self.deadline.within(links.get(id)).await??)
@@ -88,6 +102,26 @@ impl<'a> Reader<'a> {
             }
             Need::Snapshot => Fetched::Snapshot(self.driver.beats(self.player).last().await),
         })
+    }
+
+    /// Only the deeds are kept, so a long stretch of the archive takes little memory.
+    async fn deeds(&self, ledger: &Ledger, scope: &Scope) -> Result<Vec<Deed>> {
+        let last = scope.through.min(ledger.archived()).0;
+        let page = |after: u64| async move {
+            let limit = limits::PAGE.min((last - after) as usize);
+            let entries = self.entries(ledger, Seq(after), limit).await?;
+            Ok(entries
+                .iter()
+                .filter_map(|entry| scope.deed(entry))
+                .collect::<Vec<_>>())
+        };
+        let pages = (scope.from.previous().0..last)
+            .step_by(limits::PAGE)
+            .map(page);
+        stream::iter(pages.collect::<Vec<_>>())
+            .buffered(PAGES_AT_ONCE)
+            .try_concat()
+            .await
     }
 
     /// The entry of a name. The archive is read after the record, so it has all that has left the

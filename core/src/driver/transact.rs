@@ -118,10 +118,15 @@ impl<'a> Transaction<'a> {
         Ok(facts)
     }
 
-    /// Older entries reach the archive before they leave the record.
+    /// Older entries reach the archive, and deferred receipts the shelf, before they leave the record.
     async fn commit(&mut self, facts: &Facts, mut record: Record) -> Result<Race> {
         let stored = facts.ledger().length();
         record.keep_if_in_use();
+        let traces = record.trim_deferred();
+        if !traces.is_empty() {
+            let shelf = self.driver.deferrals(record.player(), record.ledger().id());
+            self.reader.deadline().within(shelf.put(&traces)).await??;
+        }
         let (bytes, leaving) = self.encode(&mut record, stored)?;
         let archived = self
             .driver

@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Change, Details, Effect, Entry, Id, Json, Kind, OnceName, Order, ProductId, Seq, Target,
-    Versioned, model::json::is_default,
+    Awaits, Change, Choice, Details, Effect, Entry, Id, Json, Kind, OnceName, Order, ProductId,
+    Seq, Target, Versioned, Waiting, model::json::is_default,
 };
 
-impl Versioned for Entry {}
+impl Versioned for Entry {
+    const FORMAT: u32 = 2;
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,6 +37,10 @@ pub(crate) struct StoredEntry {
     gift: Option<Gift>,
     #[serde(default, skip_serializing_if = "is_default")]
     target: Option<Box<Target>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    choice: Choice,
+    #[serde(default, skip_serializing_if = "is_default")]
+    awaits: Awaits,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,6 +54,9 @@ enum Terms {
     Effects(Vec<Effect>),
     Refund(OnceName),
     Redelivery(Seq),
+    Dismissal(Seq),
+    Landing(Seq),
+    Settled(ProductId),
     Imported,
     Fact(String),
 }
@@ -89,6 +98,8 @@ impl From<Entry> for StoredEntry {
             gives: None,
             gift: None,
             target: None,
+            choice: Choice::default(),
+            awaits: Awaits::default(),
         };
         match entry.kind {
             Kind::Product(order) => stored.set_order(order, None),
@@ -97,7 +108,18 @@ impl From<Entry> for StoredEntry {
                 stored.set_order(order, Some(Gift::Received(link)))
             }
             Kind::Effects(effects) => stored.terms = Terms::Effects(effects),
-            Kind::EarlyRefund(name) => stored.terms = Terms::Refund(name),
+            Kind::WaitingRefund(waiting) => {
+                stored.terms = Terms::Refund(waiting.name);
+                stored.choice = waiting.choice;
+                stored.awaits = waiting.awaits;
+            }
+            Kind::Dismissal(seq) => stored.terms = Terms::Dismissal(seq),
+            Kind::Landing(seq) => stored.terms = Terms::Landing(seq),
+            Kind::Settled(order) => {
+                stored.terms = Terms::Settled(order.product);
+                stored.gives = order.gives;
+                stored.receipt = order.receipt;
+            }
             Kind::Refund(target) => {
                 stored.terms = Terms::Refund(target.name.clone());
                 stored.target = Some(target);
@@ -133,7 +155,18 @@ impl TryFrom<StoredEntry> for Entry {
                 }
             }
             (Terms::Effects(effects), None, None) => Kind::Effects(effects),
-            (Terms::Refund(name), None, None) => Kind::EarlyRefund(name),
+            (Terms::Refund(name), None, None) => Kind::WaitingRefund(Waiting {
+                name,
+                choice: stored.choice,
+                awaits: stored.awaits,
+            }),
+            (Terms::Dismissal(seq), None, None) => Kind::Dismissal(seq),
+            (Terms::Landing(seq), None, None) => Kind::Landing(seq),
+            (Terms::Settled(product), None, None) => Kind::Settled(Order {
+                gives: stored.gives,
+                receipt: stored.receipt,
+                ..Order::new(product)
+            }),
             (Terms::Refund(_), None, Some(target)) => Kind::Refund(target),
             (Terms::Redelivery(_), None, Some(target)) => Kind::Redelivery(target),
             (Terms::Imported, None, None) => Kind::Imported,

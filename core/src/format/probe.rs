@@ -29,13 +29,17 @@ fn sample(defaults: &Value) -> Value {
         "seq": 4, "id": id, "name": "\u{1}refund:1", "at": 1, "terms": {"refund": "\u{1}gift:1"},
         "target": {
             "seq": 1, "name": "\u{1}gift:1", "product": "1", "args": [0.1], "did": did,
-            "policy": "debt",
+            "policy": "debt", "named": true, "cancels": true,
         },
+    });
+    let waiting = json!({
+        "seq": 5, "id": id, "name": "\u{1}refund:2", "at": 1, "terms": {"refund": "2"},
+        "choice": {"named": "debt"}, "awaits": "data",
     });
     json!({
         "format": FORMAT, "player": -big, "data": unlike(defaults), "owed": owed, "played": true,
         "ledger": {
-            "id": id, "length": 4, "recent": [gift, refund],
+            "id": id, "length": 5, "recent": [gift, refund, waiting],
             "delivered": {
                 "seq": 2, "owed": owed, "profile": TEXT, "foreign": cursor, "repair": cursor,
             },
@@ -46,8 +50,9 @@ fn sample(defaults: &Value) -> Value {
         },
         "deferred": [{
             "name": TEXT, "product": "1", "reason": "refused", "message": TEXT, "at": 1,
-            "key": "live",
+            "key": "live", "receipt": {"spent": 49}, "gives": "2", "in_game": true,
         }],
+        "shelved_deferred": true, "last_overwrite": 3,
         "intents": [{"link": id, "product": "1"}], "early_refunds": [TEXT], "unfinished": [3],
         "erased": [id], "expires": 1, "importing": true,
     })

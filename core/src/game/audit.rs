@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Context;
+use super::{Context, deferred};
 use crate::{
     Change, Effect, Entry, Record, Result, Seq, limits,
     model::json,
@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Finding {
-    /// `gap`, `twice`, `data`, `deferred`, `owed`, `gift`, `cursor` or `import`.
+    /// `gap`, `twice`, `data`, `deferred`, `owed`, `gift`, `refund`, `cursor` or `import`.
     pub kind: &'static str,
     pub detail: String,
 }
@@ -36,7 +36,7 @@ pub(super) async fn audit(
     mut each: impl FnMut(&Entry) + Send,
 ) -> Result<Vec<Finding>> {
     let ledger = record.ledger();
-    let mut findings = loose_ends(record);
+    let mut findings = loose_ends(context, record).await?;
     let mut replay = Replay::new(context.rules().schema(), record);
     let mut names = BTreeSet::new();
     let mut after = Seq(0);
@@ -71,6 +71,13 @@ pub(super) async fn audit(
                     "gift",
                     format!("the gift {name} is unfinished: {why}"),
                 ));
+            }
+            if entry.waiting().is_some()
+                && record.unfinished().contains(seq)
+                && record.lease().is_none()
+            {
+                let detail = format!("entry {seq} is a refund that the data cannot take");
+                findings.push(Finding::new("refund", detail));
             }
             if let Err(why) = replay.take(entry) {
                 findings.push(Finding::new(
@@ -141,10 +148,10 @@ impl<'a> Replay<'a> {
     }
 }
 
-fn loose_ends(record: &Record) -> Vec<Finding> {
+async fn loose_ends(context: &Context, record: &Record) -> Result<Vec<Finding>> {
     let mark = record.ledger().delivered();
     let mut findings = Vec::new();
-    for deferred in record.deferred() {
+    for deferred in deferred::list(context, record, usize::MAX).await? {
         let detail = format!(
             "{} is {}: {}",
             deferred.name, deferred.reason, deferred.message
@@ -163,5 +170,5 @@ fn loose_ends(record: &Record) -> Vec<Finding> {
     if record.is_importing() {
         findings.push(Finding::new("import", "an import has not finished"));
     }
-    findings
+    Ok(findings)
 }

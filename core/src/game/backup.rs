@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use crate::{
-    Entry, Link, Parking, PlayerId, Reason, Record, Result, Revision, Seq, Stored,
+    Deferred, Entry, Link, Parking, PlayerId, Reason, Record, Result, Revision, Seq, Stored,
     decide::import::{self, Verdict, forked},
     model::event::Address,
     work::{
         erasure::{self, Origin},
-        gifts::Gifts,
+        unfinished::Unfinished,
     },
 };
 
@@ -19,7 +19,7 @@ use crate::{
 /// taking writes, and doing the work here as well would fork the players.
 pub const IMPORTED_WORK_WAITS: Duration = Duration::from_secs(86_400);
 
-/// A record as it is stored. Its archived entries and gift links travel after it.
+/// A record as it is stored. Its archived entries, deferred receipts and gift links travel after it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exported {
     pub revision: u64,
@@ -140,6 +140,16 @@ impl<'a> Import<'a> {
         Ok(())
     }
 
+    /// Takes deferred receipts, as [`Game::deferred`](crate::Game::deferred) lists them.
+    pub async fn defer(&mut self, traces: &[Deferred]) -> Result<()> {
+        let record = &self.incoming.record;
+        let shelf = self
+            .context
+            .driver()
+            .deferrals(record.player(), record.ledger().id());
+        shelf.put(traces).await
+    }
+
     pub async fn link(&mut self, link: Link) -> Result<()> {
         let links = self.context.driver().links(self.incoming.record.player());
         links.tie(link).await
@@ -170,19 +180,19 @@ impl<'a> Import<'a> {
         Ok(())
     }
 
-    /// An import stores no notice, so the follower must hear of unfinished gifts another way.
+    /// An import stores no notice, so the follower must hear of unfinished work another way.
     async fn park_unfinished(&self) -> Result<()> {
         let driver = self.context.driver();
         let record = &self.incoming.record;
-        let parking = Parking::of_game(driver.storage(), driver.game(), Gifts::LANE);
+        let parking = Parking::of_game(driver.storage(), driver.game(), Unfinished::LANE);
         for &seq in record.unfinished() {
-            let gift = Address {
+            let entry = Address {
                 player: record.player(),
                 ledger: record.ledger().id(),
                 seq,
             };
             let cause = "it was unfinished when it was imported";
-            parking.park(gift, IMPORTED_WORK_WAITS, cause).await?;
+            parking.park(entry, IMPORTED_WORK_WAITS, cause).await?;
         }
         Ok(())
     }

@@ -84,7 +84,7 @@ impl<D: Data> Builder<D> {
             schema,
             products: BTreeMap::new(),
             closures: BTreeMap::new(),
-            refund: RefundPolicy::Record,
+            refund: RefundPolicy::default(),
             timings: None,
             on_error: None,
             mistake: None,
@@ -139,7 +139,7 @@ impl<D: Data> Builder<D> {
         )
     }
 
-    /// What a refund does where the product does not say.
+    /// What a refund does where neither it nor the product says. By default it takes back what is left.
     pub fn refund(mut self, policy: RefundPolicy) -> Self {
         self.refund = policy;
         self

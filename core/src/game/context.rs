@@ -3,8 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::{
-    By, Entry, Error, Granted, Kind, OnceName, Op, Outcome, PlayerId, Reason, Result, Timings,
-    decide::{Decided, Facts, Plan, grant, refund},
+    Entry, Error, Granted, OnceName, Op, Outcome, PlayerId, Reason, Result, Timings,
+    decide::{Decided, Facts, Plan, grant},
     driver::Driver,
     rules::Rules,
     work::gifts,
@@ -60,22 +60,6 @@ impl Context {
             .await?;
         if granted.entry.is_gift_sent() {
             gifts::finish(self, player, granted.entry.seq).await?;
-        }
-        Ok(granted)
-    }
-
-    /// Stores a refund, and for a gift its other end too.
-    pub async fn refund(&self, player: PlayerId, name: &OnceName, by: By) -> Result<Granted> {
-        let op = Op::new(Kind::EarlyRefund(name.clone()));
-        let request = self.request(op.named(name.refund()).by(by))?;
-        let refunded = self.transact(player, |facts| {
-            let plan = refund::refund(&self.rules, facts, name, &request)?;
-            let gift = facts.find(name)?.filter(|target| target.is_gift_sent());
-            Ok(plan.map(|granted| (granted, gift.map(|gift| gift.seq))))
-        });
-        let (granted, gift) = refunded.await?;
-        if let Some(seq) = gift {
-            gifts::finish(self, player, seq).await?;
         }
         Ok(granted)
     }

@@ -4,6 +4,7 @@ pub mod audit;
 pub mod backup;
 pub mod builder;
 mod context;
+mod deferred;
 pub mod old_ids;
 
 use std::{marker::PhantomData, sync::Arc, time::Duration};
@@ -12,19 +13,20 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::context::Context;
 use crate::{
-    AfterSave, Ask, Backlog, Builder, By, Data, Decision, Entry, Event, Exported, Feed, Finding,
-    Follower, Granted, Held, Id, Import, Json, Kind, Link, OnceName, Op, Outcome, PlayerId,
-    Position, ProductId, Reason, Receipt, Record, Result, Roster, Runtime, Seq, Session, Setback,
-    Sink, Store,
+    AfterSave, Ask, Backlog, Builder, By, Data, Decision, Deferred, Entry, Event, Exported, Feed,
+    Finding, Follower, Foreseen, Granted, Held, Id, Import, Json, Kind, Link, OnceName, Op,
+    Outcome, PlayerId, Position, ProductId, Reason, Receipt, Record, RefundPolicy, Result, Roster,
+    Runtime, Seq, Session, Setback, Settlement, Sink, Store,
     copies::{delivery, session::remote},
-    decide, limits,
+    decide::{self, dismissal, refund::Refunds},
+    limits,
     model::ids::check_text,
     rules::typed,
     work::{
         erasure::{self, Origin},
         events, gifts,
         holdup::holdup,
-        parked,
+        parked, refunds,
     },
 };
 
@@ -93,14 +95,6 @@ impl<D: Data> Game<D> {
         self.context
             .preview(player.into(), &self.context.request(op)?)
             .await
-    }
-
-    /// Reverses the entry of a name. If the name has not been granted yet, it is reversed when it
-    /// is. A gift is taken back from its recipient.
-    pub async fn refund(&self, player: impl Into<PlayerId>, name: &str, by: By) -> Result<Granted> {
-        let player = player.into();
-        let refunded = async { self.context.refund(player, &OnceName::new(name)?, by).await };
-        self.context.reported(player, refunded.await)
     }
 
     /// Records, once per `id`, something that happened and grants nothing. `kind` becomes the type
@@ -181,18 +175,121 @@ impl<D: Data> Game<D> {
             .await
     }
 
-    pub async fn is_refunded(&self, record: &Record, entry: &Entry) -> Result<bool> {
-        let reader = self.context.driver().reader(record.player());
-        let refund = reader.find(record.ledger(), &entry.name.refund()).await?;
-        Ok(refund.is_some())
-    }
-
     /// Takes a player's data. It waits for a live holder to hand over, and takes over from a silent
     /// one. `holder` names this server, for people to read.
     pub async fn open(&self, player: impl Into<PlayerId>, holder: &str) -> Result<Session<D>> {
         let player = player.into();
         let session = Session::open(&self.context, player, holder).await;
         self.context.reported(player, session)
+    }
+}
+
+/// Refunds, and what else support does.
+impl<D: Data> Game<D> {
+    /// Reverses the entry of a name, under its product's policy or else the game's. A gift is taken
+    /// back from its recipient. What has not been received, or not been granted yet, is cancelled.
+    /// While a session holds the data, the refund waits for the holder's next beat.
+    pub async fn refund(&self, player: impl Into<PlayerId>, name: &str, by: By) -> Result<Granted> {
+        self.refund_with(player, name, None, by).await
+    }
+
+    /// The same, under a policy of its own. One that takes back may follow one that only recorded.
+    pub async fn refund_with(
+        &self,
+        player: impl Into<PlayerId>,
+        name: &str,
+        policy: Option<RefundPolicy>,
+        by: By,
+    ) -> Result<Granted> {
+        let player = player.into();
+        let refunded = async {
+            let request = refunds::request(&self.context, OnceName::new(name)?, policy.into(), by)?;
+            refunds::refund(&self.context, player, &request).await
+        };
+        self.context.reported(player, refunded.await)
+    }
+
+    /// What that refund would take now, and from whom; or what it took. Nothing is stored.
+    pub async fn preview_refund(
+        &self,
+        player: impl Into<PlayerId>,
+        name: &str,
+        policy: Option<RefundPolicy>,
+    ) -> Result<Foreseen> {
+        let request = refunds::request(
+            &self.context,
+            OnceName::new(name)?,
+            policy.into(),
+            By::default(),
+        )?;
+        refunds::foresee(&self.context, player.into(), &request).await
+    }
+
+    /// The refund of a name in a record's ledger: the one that waits, or else the last one made.
+    pub async fn refund_of(&self, record: &Record, name: &OnceName) -> Result<Option<Entry>> {
+        let standing = self.context.driver().query_about(record, |facts| {
+            Ok(Refunds::read(facts, record, name)?.standing().cloned())
+        });
+        standing.await
+    }
+
+    pub async fn is_refunded(&self, record: &Record, entry: &Entry) -> Result<bool> {
+        Ok(self.refund_of(record, &entry.name).await?.is_some())
+    }
+
+    /// Up to `limit` of a record's receipts that were not granted, newest first.
+    pub async fn deferred(&self, record: &Record, limit: usize) -> Result<Vec<Deferred>> {
+        deferred::list(&self.context, record, limit).await
+    }
+
+    /// The deferred receipt of a name.
+    pub async fn deferred_named(&self, player: PlayerId, name: &str) -> Result<Option<Deferred>> {
+        let name = OnceName::new(name)?;
+        let trace = self
+            .context
+            .driver()
+            .query(player, |facts| match facts.deferred(&name)? {
+                Some(trace) if decide::deferred::is_open(facts, trace)? => Ok(Some(trace.clone())),
+                _ => Ok(None),
+            });
+        trace.await
+    }
+
+    /// Grants a deferred receipt, or another product in its place. The entry keeps the receipt's
+    /// price, and Roblox's retry is a replay.
+    pub async fn settle(
+        &self,
+        player: PlayerId,
+        name: &str,
+        settlement: &Settlement,
+        by: By,
+    ) -> Result<Granted> {
+        let context = &self.context;
+        let settled = async {
+            settlement.gives.iter().try_for_each(ProductId::check)?;
+            let request = context.request(Op::blank().once(name).by(by))?;
+            context
+                .transact(player, |facts| {
+                    decide::deferred::settle(context.rules(), facts, settlement, &request)
+                })
+                .await
+        };
+        context.reported(player, settled.await)
+    }
+
+    /// Withdraws a refund that waits, or gives up an entry that is owed. An owed grant is refunded.
+    pub async fn dismiss(&self, player: PlayerId, seq: Seq, by: By) -> Result<Granted> {
+        let context = &self.context;
+        let dismissed = async {
+            let op = Op::new(Kind::Dismissal(seq)).named(OnceName::dismissal(seq));
+            let request = context.request(op.by(by))?;
+            context
+                .transact(player, |facts| {
+                    dismissal::dismiss(context.rules(), facts, seq, &request)
+                })
+                .await
+        };
+        context.reported(player, dismissed.await)
     }
 }
 

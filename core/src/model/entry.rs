@@ -3,10 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Change, Details, Effect, Id, Json, OnceName, ProductId, RefundPolicy, Seq,
-    format::entry::StoredEntry,
-    limits,
-    model::json::{self, is_default},
+    Awaits, Change, Details, Effect, Id, Json, OnceName, ProductId, RefundPolicy, Seq, Target,
+    Waiting, format::entry::StoredEntry, limits, model::json,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,11 +43,16 @@ pub enum Kind {
         link: Id,
     },
     Effects(Vec<Effect>),
-    /// A refund that came before its grant. It reverses nothing; a later entry does.
-    EarlyRefund(OnceName),
+    WaitingRefund(Waiting),
     Refund(Box<Target>),
     /// Offers an earlier entry to the game again.
     Redelivery(Box<Target>),
+    /// Ends an earlier entry that was owed, or a refund that waited.
+    Dismissal(Seq),
+    /// Says what an earlier entry really did when it reached a session's copy of the data.
+    Landing(Seq),
+    /// A receipt whose name was taken before it came. What has that name stands in for it.
+    Settled(Order),
     /// A purchase that another library granted.
     Imported,
     /// Something that happened and grants nothing, such as `Delivery.Skipped`.
@@ -68,23 +71,6 @@ pub struct Order {
     pub coded: bool,
 }
 
-/// The entry that a refund reverses, or that a redelivery repeats.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Target {
-    pub seq: Seq,
-    pub name: OnceName,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub product: Option<ProductId>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub args: Option<Json>,
-    /// The changes that a refund takes back, from whichever copy of the data it meets.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub did: Vec<Change>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub policy: RefundPolicy,
-}
-
 /// What a name stands for.
 #[derive(PartialEq)]
 enum Terms<'a> {
@@ -92,6 +78,8 @@ enum Terms<'a> {
     Effects(&'a [Effect]),
     Refund(&'a OnceName),
     Redelivery(Seq),
+    Dismissal(Seq),
+    Landing(Seq),
     Fact(&'a str),
     /// Nobody knows which product an imported purchase was for.
     Unknown,
@@ -118,6 +106,7 @@ impl Kind {
     pub(crate) fn order(&self) -> Option<&Order> {
         match self {
             Self::Product(order)
+            | Self::Settled(order)
             | Self::GiftSent { order, .. }
             | Self::GiftReceived { order, .. } => Some(order),
             _ => None,
@@ -127,6 +116,7 @@ impl Kind {
     pub(crate) fn order_mut(&mut self) -> Option<&mut Order> {
         match self {
             Self::Product(order)
+            | Self::Settled(order)
             | Self::GiftSent { order, .. }
             | Self::GiftReceived { order, .. } => Some(order),
             _ => None,
@@ -136,14 +126,17 @@ impl Kind {
     fn terms(&self) -> Terms<'_> {
         match self {
             Self::Product(order)
+            | Self::Settled(order)
             | Self::GiftSent { order, .. }
             | Self::GiftReceived { order, .. } => {
                 Terms::Product(&order.product, order.args.as_ref())
             }
             Self::Effects(effects) => Terms::Effects(effects),
-            Self::EarlyRefund(name) => Terms::Refund(name),
+            Self::WaitingRefund(waiting) => Terms::Refund(&waiting.name),
             Self::Refund(target) => Terms::Refund(&target.name),
             Self::Redelivery(target) => Terms::Redelivery(target.seq),
+            Self::Dismissal(seq) => Terms::Dismissal(*seq),
+            Self::Landing(seq) => Terms::Landing(*seq),
             Self::Fact(what) => Terms::Fact(what),
             Self::Imported => Terms::Unknown,
         }
@@ -169,7 +162,11 @@ impl Entry {
     pub fn kind(&self) -> &str {
         match &self.kind {
             Kind::Fact(what) => what,
-            Kind::EarlyRefund(_) => "Commerce.RefundAwaitsGrant",
+            Kind::WaitingRefund(_) if self.awaits_data() => "Commerce.RefundAwaitsData",
+            Kind::WaitingRefund(_) => "Commerce.RefundAwaitsGrant",
+            Kind::Settled(_) => "Commerce.Settled",
+            Kind::Dismissal(_) => "Ledger.Dismissed",
+            Kind::Landing(_) => "Session.Landed",
             Kind::Refund(_) => "Commerce.Refunded",
             Kind::Redelivery(_) => "Delivery.Repeated",
             Kind::Imported => "Ledger.Imported",
@@ -221,6 +218,36 @@ impl Entry {
         }
     }
 
+    /// The name that a refund is for, whether it waits or has been made.
+    pub fn refunds(&self) -> Option<&OnceName> {
+        match self.kind.terms() {
+            Terms::Refund(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// What a waiting refund waits for.
+    pub fn waiting(&self) -> Option<&Waiting> {
+        match &self.kind {
+            Kind::WaitingRefund(waiting) => Some(waiting),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn awaits_data(&self) -> bool {
+        self.waiting()
+            .is_some_and(|waiting| waiting.awaits == Awaits::Data)
+    }
+
+    /// The earlier entry that no copy of the data may take any more.
+    pub(crate) fn ends(&self) -> Option<Seq> {
+        match &self.kind {
+            Kind::Dismissal(seq) => Some(*seq),
+            Kind::Refund(target) if target.cancels => Some(target.seq),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_gift_sent(&self) -> bool {
         matches!(self.kind, Kind::GiftSent { .. })
     }
@@ -230,24 +257,34 @@ impl Entry {
     }
 
     pub(crate) fn as_target(&self, policy: RefundPolicy) -> Box<Target> {
-        let did = match policy {
-            RefundPolicy::Record => Vec::new(),
-            _ => self.did.clone(),
-        };
         Box::new(Target {
             seq: self.seq,
             name: self.name.clone(),
             product: self.grants().cloned(),
             args: self.args().cloned(),
-            did,
+            did: Vec::new(),
             policy,
+            named: false,
+            cancels: false,
         })
     }
 
     /// Whether this stored entry answers a request under its name. If not, that is a mismatch.
     pub(crate) fn answers(&self, request: &Self) -> bool {
         let terms = self.kind.terms();
-        terms == Terms::Unknown || terms == request.kind.terms()
+        terms == Terms::Unknown || terms == request.kind.terms() || self.settles(request)
+    }
+
+    /// A purchase that support has settled answers both its receipt and a repeat of support's grant.
+    fn settles(&self, request: &Self) -> bool {
+        let (Some(stored), Some(asked)) = (self.order(), request.order()) else {
+            return false;
+        };
+        match (&stored.receipt, &asked.receipt) {
+            (None, _) => false,
+            (Some(_), Some(_)) => stored.product == asked.product,
+            (Some(_), None) => stored.goods() == asked.goods() && stored.args == asked.args,
+        }
     }
 
     /// Whether two entries of one name give the player the same.

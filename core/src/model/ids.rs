@@ -4,6 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::Value;
+use siphasher::sip::SipHasher;
 
 use crate::{Error, Json, Reason, Result, limits, model::json};
 
@@ -124,6 +125,29 @@ impl OnceName {
         Self::derived("refund", &self.0)
     }
 
+    /// The name of an entry about this name's refund, counting from 1.
+    pub(crate) fn refund_step(&self, step: usize) -> Self {
+        match step {
+            1 => self.refund(),
+            2 => Self::derived("reversal", &self.0),
+            _ => Self::derived(&format!("refund-{step}"), &self.0),
+        }
+    }
+
+    /// The name of the entry that lets another stand in for this receipt.
+    pub(crate) fn settled(&self) -> Self {
+        Self::derived("settled", &self.0)
+    }
+
+    pub(crate) fn dismissal(seq: Seq) -> Self {
+        Self::derived("dismissal", seq)
+    }
+
+    /// The derived name that reads like this one.
+    pub(crate) fn as_derived(&self) -> Self {
+        Self(format!("{DERIVED}{}", self.0))
+    }
+
     pub fn purchase_id(&self) -> Option<&str> {
         self.0.strip_prefix("receipt:")
     }
@@ -174,9 +198,14 @@ impl Seq {
 pub struct Id(pub u64);
 
 impl Id {
-    /// The id of an entry that follows from the one with this id, in the same write.
+    /// The id of the entry that follows from the one with this id.
     pub(crate) fn companion(self) -> Self {
         Self(!self.0)
+    }
+
+    /// Another such id, for each number.
+    pub(crate) fn offshoot(self, number: u64) -> Self {
+        Self(SipHasher::new_with_keys(self.0, number).hash(&[]))
     }
 }
 

@@ -18,12 +18,12 @@ pub const RECENT: usize = 1_000;
 pub const PAGE: usize = 200;
 /// Bytes of entries that a session may hold pending.
 pub const PENDING_BYTES: usize = 32 * 1024;
-/// Deferred receipts that a record keeps for support.
+/// Deferred receipts in a record. Older ones move to a shelf.
 pub const DEFERRED: usize = 5;
 /// Gift intents that wait for their receipts. As many withdrawn ones are remembered.
 pub const INTENTS: usize = 8;
-/// Refunds that wait for their grants.
-pub const EARLY_REFUNDS: usize = 100;
+/// Refunds that wait for their grants. As many may wait for a session's holder.
+pub const WAITING_REFUNDS: usize = 100;
 /// Owed entries in a delivered mark.
 pub const OWED: usize = 1_000;
 /// Owed entries whose error is kept with them.

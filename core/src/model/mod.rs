@@ -1,5 +1,6 @@
 //! What is stored about a player, and what callers ask for.
 
+pub mod deferred;
 pub mod entry;
 pub mod error;
 pub mod event;
@@ -12,4 +13,5 @@ pub mod mark;
 pub mod op;
 pub mod receipt;
 pub mod record;
+pub mod refund;
 pub mod text;

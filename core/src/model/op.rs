@@ -43,6 +43,11 @@ impl Op {
         }
     }
 
+    /// An op whose kind a decision will work out. It lends the entry its id, time, key and note.
+    pub(crate) fn blank() -> Self {
+        Self::new(Kind::Fact(String::new()))
+    }
+
     pub(crate) fn purchase(receipt: &Receipt) -> Self {
         let order = Order {
             receipt: Some(receipt.details.clone()),
@@ -169,18 +174,23 @@ impl Granted {
         }
     }
 
-    /// The answer to a request whose name is stored. The request's own id in the entry means that
-    /// an earlier attempt landed, and its reply was lost.
+    /// The answer to a request whose name is stored.
     pub(crate) fn found(entry: Entry, request: &Entry) -> Result<Self> {
         if !entry.answers(request) {
             return Err(mismatch(&entry));
         }
+        Ok(Self::answering(entry, request))
+    }
+
+    /// The request's own id in the entry means that an earlier attempt landed, and its reply was
+    /// lost.
+    pub(crate) fn answering(entry: Entry, request: &Entry) -> Self {
         let outcome = if entry.id == request.id {
             Outcome::Applied
         } else {
             Outcome::Replayed
         };
-        Ok(Self { outcome, entry })
+        Self { outcome, entry }
     }
 }
 

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Entry, Error, FORMAT, Id, Json, Ledger, Mark, OnceName, Owed, PlayerId, ProductId, Reason, Seq,
-    format, limits, model::json::is_default,
+    Change, Deferred, Entry, FORMAT, Id, Json, Kind, Ledger, Mark, OnceName, Owed, PlayerId,
+    ProductId, Seq, format, limits, model::json::is_default,
 };
 
 /// How many erased ledgers a record remembers.
@@ -26,6 +26,10 @@ pub struct Record {
     saved_by_session: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     deferred: Vec<Deferred>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    shelved_deferred: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    last_overwrite: Seq,
     #[serde(default, skip_serializing_if = "is_default")]
     intents: Vec<Intent>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -58,19 +62,6 @@ pub struct Lease {
     /// When another server first asked for the data.
     #[serde(default, skip_serializing_if = "is_default")]
     pub asked_at: Option<u64>,
-}
-
-/// The trace of a receipt that was not granted.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Deferred {
-    pub name: OnceName,
-    pub product: ProductId,
-    pub reason: Reason,
-    pub message: String,
-    pub at: u64,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub key: Option<String>,
 }
 
 /// A gift whose prompt has been shown, waiting for its receipt.
@@ -120,7 +111,23 @@ impl Record {
         self.saved_by_session
     }
 
-    /// Receipts that were not granted, oldest first.
+    /// Why the data, or the game's own, does not include an entry yet.
+    pub fn owed_for(&self, seq: Seq) -> Option<&Owed> {
+        let mut all = self.owed.iter().chain(&self.ledger.delivered().owed);
+        all.find(|owed| owed.seq == seq)
+    }
+
+    pub(crate) fn has_shelved_deferred(&self) -> bool {
+        self.shelved_deferred
+    }
+
+    /// No later entry has overwritten a value, or changed what lies beneath one.
+    pub(crate) fn last_overwrite(&self) -> Seq {
+        self.last_overwrite
+    }
+
+    /// The last few receipts that were not granted, oldest first.
+    /// [`Game::deferred`](crate::Game::deferred) lists them all.
     pub fn deferred(&self) -> &[Deferred] {
         &self.deferred
     }
@@ -134,7 +141,8 @@ impl Record {
         &self.early_refunds
     }
 
-    /// The entries that leave work to do on another record. The follower sees to them.
+    /// The entries that leave work to do: gifts, and refunds that wait for the data.
+    /// The follower sees to them.
     pub fn unfinished(&self) -> &[Seq] {
         &self.unfinished
     }
@@ -164,6 +172,8 @@ impl Record {
             lease: None,
             saved_by_session: false,
             deferred: Vec::new(),
+            shelved_deferred: false,
+            last_overwrite: Seq(0),
             intents: Vec::new(),
             early_refunds: Vec::new(),
             unfinished: Vec::new(),
@@ -179,9 +189,14 @@ impl Record {
         if !self.ledger.is_whole() {
             return Err("its recent entries do not match its length".into());
         }
-        // Format 2 only adds to format 1.
+        let last_overwrite = match self.format {
+            // It does not say, so any entry may be one.
+            1 => self.ledger.length(),
+            _ => self.last_overwrite,
+        };
         Ok(Self {
             format: FORMAT,
+            last_overwrite,
             ..self
         })
     }
@@ -200,7 +215,11 @@ impl Record {
 
     /// Only a tombstone that nothing has been stored in may expire.
     pub(crate) fn keep_if_in_use(&mut self) {
-        if self.has_history() || !self.deferred.is_empty() || !self.intents.is_empty() {
+        if self.has_history()
+            || self.shelved_deferred
+            || !self.deferred.is_empty()
+            || !self.intents.is_empty()
+        {
             self.expires = None;
         }
     }
@@ -211,8 +230,18 @@ impl Record {
 
     /// Gives the entry its seq. The write that stores this record makes it final.
     pub(crate) fn append(&mut self, entry: Entry) -> Entry {
-        self.deferred.retain(|deferred| deferred.name != entry.name);
-        self.ledger.append(entry)
+        self.forget_deferred(&entry.name);
+        let entry = self.ledger.append(entry);
+        let bears_on_refunds = match &entry.kind {
+            Kind::Landing(_) => true,
+            Kind::Dismissal(seq) => *seq <= self.last_overwrite,
+            Kind::Refund(target) => target.seq <= self.last_overwrite,
+            _ => entry.did.iter().any(Change::overwrites),
+        };
+        if bears_on_refunds {
+            self.last_overwrite = entry.seq;
+        }
+        entry
     }
 
     /// Takes out the entries that must move to the archive for at most `keep` to stay. Only those
@@ -238,11 +267,12 @@ impl Record {
         self.saved_by_session = true;
     }
 
-    pub(crate) fn owe(&mut self, seq: Seq, error: &str) {
-        self.owed.push(Owed {
-            seq,
-            error: limits::clip(error),
-        });
+    /// No copy of the data is owed this entry any more.
+    pub(crate) fn forgive(&mut self, seq: Seq) {
+        self.owed.retain(|owed| owed.seq != seq);
+        let mut mark = self.ledger.delivered().clone();
+        mark.owed.retain(|owed| owed.seq != seq);
+        self.ledger.set_delivered(mark);
     }
 
     pub(crate) fn set_lease(&mut self, lease: Option<Lease>) {
@@ -260,27 +290,21 @@ impl Record {
         }
     }
 
-    /// This record with a trace of a receipt that was not granted. `None` if that is nothing new.
-    pub(crate) fn with_trace(&self, request: &Entry, error: &Error) -> Option<Self> {
-        request.receipt()?;
-        let is_known =
-            |known: &Deferred| known.name == request.name && known.reason == error.reason;
-        if self.deferred.iter().any(is_known) {
-            return None;
-        }
-        let mut record = self.clone();
-        record.deferred.retain(|known| known.name != request.name);
-        record.deferred.push(Deferred {
-            name: request.name.clone(),
-            product: request.product()?.clone(),
-            reason: error.reason,
-            message: limits::clip(&error.message),
-            at: request.at,
-            key: request.key.clone(),
-        });
-        let excess = record.deferred.len().saturating_sub(limits::DEFERRED);
-        record.deferred.drain(..excess);
-        Some(record)
+    /// Notes a receipt that was not granted.
+    pub(crate) fn defer(&mut self, trace: Deferred) {
+        self.forget_deferred(&trace.name);
+        self.deferred.push(trace);
+    }
+
+    pub(crate) fn forget_deferred(&mut self, name: &OnceName) {
+        self.deferred.retain(|deferred| deferred.name != *name);
+    }
+
+    /// Takes out the deferred receipts that must move to the shelf.
+    pub(crate) fn trim_deferred(&mut self) -> Vec<Deferred> {
+        let excess = self.deferred.len().saturating_sub(limits::DEFERRED);
+        self.shelved_deferred |= excess > 0;
+        self.deferred.drain(..excess).collect()
     }
 
     /// Returns the intent that this one crowds out. Open and withdrawn intents are counted apart,
@@ -306,10 +330,14 @@ impl Record {
         self.early_refunds.push(name);
     }
 
-    pub(crate) fn take_early_refund(&mut self, name: &OnceName) -> Option<OnceName> {
-        self.early_refunds
-            .extract_if(.., |early| early == name)
-            .last()
+    /// Ends the wait of an entry, if it is a waiting refund.
+    pub(crate) fn stop_waiting(&mut self, entry: Option<&Entry>) {
+        if let Some(entry) = entry
+            && let Some(waiting) = entry.waiting()
+        {
+            self.early_refunds.retain(|early| *early != waiting.name);
+            self.mark_finished(entry.seq);
+        }
     }
 
     pub(crate) fn mark_unfinished(&mut self, seq: Seq) {

@@ -2,6 +2,7 @@
 
 pub mod effect;
 pub mod schema;
+pub mod trail;
 pub mod typed;
 
 use std::{
@@ -12,10 +13,10 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use self::schema::Schema;
+use self::{schema::Schema, trail::Trail};
 use crate::{
     Change, Details, Effect, Entry, Json, Kind, OnceName, PlayerId, ProductId, Reason,
-    RefundPolicy, Result,
+    RefundPolicy, Result, Seq,
 };
 
 /// A product whose grant is a list of effects, as in the config.
@@ -119,7 +120,7 @@ impl Rules {
     /// changed since, so the entry's own are used.
     pub fn repeat(&self, player: PlayerId, data: &Json, entry: &Entry) -> Result<Changed, String> {
         match entry.reverses() {
-            Some(target) => self.reverse(data, &target.did, target.policy),
+            Some(target) => self.repeat_refund(data, &entry.did, target.policy),
             None => self.run(
                 player,
                 data,
@@ -129,24 +130,48 @@ impl Rules {
         }
     }
 
+    /// Takes entry `seq` out of the data that a trail has led to.
     pub fn reverse(
+        &self,
+        data: &Json,
+        trail: Trail,
+        seq: Seq,
+        policy: RefundPolicy,
+    ) -> Result<Changed, String> {
+        let did = trail.changes_of(seq);
+        self.changed_at(data, &did, |copy| trail.take_back(seq, policy, copy))
+    }
+
+    fn repeat_refund(
         &self,
         data: &Json,
         did: &[Change],
         policy: RefundPolicy,
     ) -> Result<Changed, String> {
-        if did.is_empty() {
+        self.changed_at(data, did, |copy| {
+            did.iter()
+                .filter_map(|change| change.fit_into(copy, policy).transpose())
+                .collect()
+        })
+    }
+
+    /// Runs a change to the values that some earlier changes were made to.
+    fn changed_at(
+        &self,
+        data: &Json,
+        earlier: &[Change],
+        change: impl FnOnce(&mut Value) -> Result<Vec<Change>, String>,
+    ) -> Result<Changed, String> {
+        if earlier.is_empty() {
             return Ok(Changed::default());
         }
         self.changed(data, || {
             let mut copy = data.to_value();
-            let mut undid = Vec::new();
-            for change in did.iter().rev() {
-                if let Some(effect) = change.opposite(&copy, policy) {
-                    undid.push(effect.force(&mut copy)?);
-                }
+            for Change { effect, .. } in earlier {
+                self.schema.fill_path(&mut copy, &effect.path);
             }
-            Ok((copy, undid))
+            let did = change(&mut copy)?;
+            Ok((copy, did))
         })
     }
 

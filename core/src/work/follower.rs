@@ -10,7 +10,7 @@ use siphasher::sip::SipHasher;
 use super::{
     erasure::{self, Erasure, Erasures},
     events::Sending,
-    gifts::Gifts,
+    unfinished::Unfinished,
 };
 use crate::{
     Claim, Id, Job, Lane, Outbox, Parking, Progress, Result, Setback, SetbackHook, Sink, Storage,
@@ -28,11 +28,11 @@ const IDLE: Duration = Duration::from_millis(200);
 /// After the outbox has failed.
 const PAUSE: Duration = Duration::from_secs(2);
 
-/// Finishes a game's gifts, their refunds and its erasures, and sends its events. Any number may
+/// Finishes a game's gifts, refunds and erasures, and sends its events. Any number may
 /// run at once, in any processes.
 pub struct Follower {
     context: Arc<Context>,
-    gifts: Lane<Address>,
+    unfinished: Lane<Address>,
     erasures: Lane<Erasure>,
     notices: Lane<Unfollowed>,
     outlets: Vec<Outlet>,
@@ -75,7 +75,7 @@ impl Follower {
             sink,
         };
         Self {
-            gifts: lane(&context, Gifts::LANE, &on_setback),
+            unfinished: lane(&context, Unfinished::LANE, &on_setback),
             erasures: Lane::new(
                 Erasures::LANE,
                 erasure::parking(&context),
@@ -90,12 +90,12 @@ impl Follower {
 
     /// Follows the store's outbox, if it has one, and retries parked work, for ever.
     pub async fn run(&self) -> Infallible {
-        let gifts = Gifts(&self.context);
+        let finisher = Unfinished(&self.context);
         let erasures = Erasures(&self.context);
         let notices = Notices(self);
         let senders = self.senders();
         let mut tasks: Vec<BoxFuture<Infallible>> = vec![
-            Box::pin(self.gifts.retry_for_ever(&gifts)),
+            Box::pin(self.unfinished.retry_for_ever(&finisher)),
             Box::pin(self.erasures.retry_for_ever(&erasures)),
             Box::pin(self.notices.retry_for_ever(&notices)),
         ];
@@ -110,12 +110,12 @@ impl Follower {
 
     /// Retries the parked work that is due, for a process that cannot [`run`](Self::run) for ever.
     pub async fn retry_parked(&self) -> Tally {
-        let gifts = Gifts(&self.context);
+        let finisher = Unfinished(&self.context);
         let erasures = Erasures(&self.context);
         let notices = Notices(self);
         let senders = self.senders();
         let mut tasks: Vec<BoxFuture<Tally>> = vec![
-            Box::pin(self.gifts.retry_due(&gifts)),
+            Box::pin(self.unfinished.retry_due(&finisher)),
             Box::pin(self.erasures.retry_due(&erasures)),
             Box::pin(self.notices.retry_due(&notices)),
         ];
@@ -160,10 +160,10 @@ impl Follower {
         let mut unfinished: Vec<_> = notices.iter().flat_map(Notice::unfinished).collect();
         unfinished.sort();
         unfinished.dedup();
-        let gifts = Gifts(&self.context);
+        let finisher = Unfinished(&self.context);
         let senders = self.senders();
         let mut tasks: Vec<BoxFuture<Result<Tally>>> =
-            vec![Box::pin(self.gifts.try_new(&gifts, &unfinished))];
+            vec![Box::pin(self.unfinished.try_new(&finisher, &unfinished))];
         for (lane, sender) in &senders {
             tasks.push(Box::pin(lane.try_new(sender, &added)));
         }

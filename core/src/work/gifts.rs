@@ -1,17 +1,15 @@
 //! The steps of a gift, each of which is one decision about one record.
 
-use async_trait::async_trait;
 use futures_util::future::join_all;
 
 use crate::{
-    Id, Link, OnceName, Op, Order, Outcome, PlayerId, Progress, Reason, Result, Seq, Worker,
+    Id, Link, OnceName, Op, Order, Outcome, PlayerId, Reason, Result, Seq,
     decide::{
         gift::{self, FarEnd, Gift},
         intent::{self, Unused},
     },
     game::Context,
     limits,
-    model::event::Address,
 };
 
 pub(crate) async fn intend(
@@ -189,31 +187,4 @@ async fn search(context: &Context, buyer: PlayerId, link: Id) -> Result<Option<G
         }
     }
     Ok(None)
-}
-
-/// The follower's part: it finishes the gifts that their callers did not.
-pub(crate) struct Gifts<'a>(pub &'a Context);
-
-impl Gifts<'_> {
-    pub const LANE: &'static str = "gifts";
-
-    async fn finish(&self, gift: &Address) -> Result<()> {
-        let is_unfinished = self.0.driver().query(gift.player, |facts| {
-            let is_marked = facts.record().unfinished().contains(&gift.seq);
-            Ok(is_marked && facts.ledger().id() == gift.ledger)
-        });
-        if is_unfinished.await? {
-            finish(self.0, gift.player, gift.seq).await?;
-        }
-        Ok(())
-    }
-}
-
-#[async_trait]
-impl Worker for Gifts<'_> {
-    type Job = Address;
-
-    async fn work(&self, gifts: &[Address]) -> Vec<Progress> {
-        vec![self.finish(&gifts[0]).await.into()]
-    }
 }

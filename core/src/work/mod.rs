@@ -11,4 +11,6 @@ pub mod gifts;
 pub mod holdup;
 pub mod lane;
 pub mod parked;
+pub mod refunds;
+pub mod unfinished;
 pub mod worker;

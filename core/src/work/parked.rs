@@ -147,7 +147,7 @@ impl<J: Job> Parking<J> {
 /// A lane of a game's follower in which work is parked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Backlog {
-    /// `gifts`, `erasures`, `notices`, or the name of a sink.
+    /// `unfinished`, `erasures`, `notices`, or the name of a sink.
     pub lane: String,
     /// Why its first job is parked.
     pub cause: String,

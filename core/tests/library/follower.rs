@@ -132,7 +132,7 @@ async fn a_held_up_gift_is_parked_with_its_cause_and_arrives_once_it_can() {
     let backlog = game.backlogs().await.unwrap().remove(0);
     assert_eq!(
         (backlog.lane.as_str(), backlog.cause.as_str()),
-        ("gifts", "already owned")
+        ("unfinished", "already owned")
     );
     game.refund(FRIEND, "own", By::default()).await.unwrap();
     wait(302_000).await;

@@ -103,7 +103,7 @@ async fn an_early_refund_meets_a_grant_made_in_a_session() {
 #[tokio::test(start_paused = true)]
 async fn early_refunds_are_bounded() {
     let (_, game) = open_shop();
-    for id in 0..limits::EARLY_REFUNDS {
+    for id in 0..limits::WAITING_REFUNDS {
         assert_eq!(refund(&game, &id.to_string()).await, APPLIED);
     }
     assert_eq!(refund(&game, "one more").await, Err(Reason::Refused));

@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, io::Write, pin::pin};
 
 use anyhow::Result;
 use futures_util::TryStreamExt;
-use grantonce_core::{Exported, FORMAT, Game, Seq, Versioned};
+use grantonce_core::{Exported, FORMAT, Game, Seq, Versioned, limits};
 
 use super::{GiftLink, Line, Shelf};
 use crate::{Service, walk::walk};
@@ -70,6 +70,11 @@ async fn write_player(
         let entries = game.history(&record, after, left as usize).await?;
         after.0 += entries.len() as u64;
         write(out, &Line::Entries(entries))?;
+    }
+    let mut deferred = game.deferred(&record, usize::MAX).await?;
+    deferred.retain(|trace| !record.deferred().contains(trace));
+    for traces in deferred.chunks(limits::PAGE) {
+        write(out, &Line::Deferred(traces.to_vec()))?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, pin::pin};
 use anyhow::{Context as _, Error, Result, anyhow, bail};
 use futures_util::TryStreamExt;
 use grantonce_core::{
-    Entry, Exported, FORMAT, Game, IMPORTED_WORK_WAITS, PlayerId, Versioned, format,
+    Deferred, Entry, Exported, FORMAT, Game, IMPORTED_WORK_WAITS, PlayerId, Versioned, format,
     old_purchase_ids,
 };
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,12 @@ enum Player {
     Unchanged,
 }
 
+/// What follows a record's line.
+enum Part {
+    Entries(Vec<Entry>),
+    Deferred(Vec<Deferred>),
+}
+
 /// Takes the lines of an export, or of old ids, one at a time.
 pub struct Importer<'a> {
     service: &'a Service,
@@ -50,8 +56,8 @@ pub struct Importer<'a> {
     /// Hears why a player was not imported. The others go on.
     on_failure: fn(Error),
     tasks: JoinSet<Result<Player>>,
-    /// Takes the archived entries of the last record.
-    entries: Option<mpsc::Sender<Vec<Entry>>>,
+    /// Takes the parts of the last record.
+    parts: Option<mpsc::Sender<Part>>,
     /// Those whose notifications have come.
     studios: BTreeSet<&'a str>,
     tally: Imported,
@@ -64,7 +70,7 @@ impl<'a> Importer<'a> {
             only,
             on_failure,
             tasks: JoinSet::new(),
-            entries: None,
+            parts: None,
             studios: BTreeSet::new(),
             tally: Imported::default(),
         }
@@ -77,8 +83,8 @@ impl<'a> Importer<'a> {
             return Ok(());
         }
         let line = serde_json::from_str(text);
-        if !matches!(line, Ok(Line::Entries(_))) {
-            self.entries = None;
+        if !matches!(line, Ok(Line::Entries(_) | Line::Deferred(_))) {
+            self.parts = None;
             self.wait_until(AT_ONCE).await?;
         }
         match line {
@@ -92,14 +98,8 @@ impl<'a> Importer<'a> {
                 exported,
                 gifts,
             }) => self.take_record(number, &game, *exported, gifts).await?,
-            Ok(Line::Entries(entries)) => {
-                let player = self
-                    .entries
-                    .as_ref()
-                    .context("entries come before any record")?;
-                // A player who is already there, or has failed, takes no more.
-                let _unwanted = player.send(entries).await;
-            }
+            Ok(Line::Entries(entries)) => self.take_part(Part::Entries(entries)).await?,
+            Ok(Line::Deferred(traces)) => self.take_part(Part::Deferred(traces)).await?,
             Ok(Line::Shelved {
                 game,
                 shelf,
@@ -114,7 +114,7 @@ impl<'a> Importer<'a> {
     }
 
     pub async fn finish(mut self) -> Result<Imported> {
-        self.entries = None;
+        self.parts = None;
         self.wait_until(0).await?;
         for studio in &self.studios {
             // The import may have shown some to be done with, such as those of an erased player.
@@ -136,15 +136,22 @@ impl<'a> Importer<'a> {
         exported: Exported,
         gifts: Vec<GiftLink>,
     ) -> Result<()> {
-        let (sender, entries) = mpsc::channel(2);
-        self.entries = Some(sender);
+        let (sender, parts) = mpsc::channel(2);
+        self.parts = Some(sender);
         let is_known = self.service.config.games.contains_key(game);
         if is_known && self.only.is_some_and(|only| only != game) {
             return Ok(());
         }
         let game = self.service.lasting_game(game).await?.clone();
         let player = exported.record.player();
-        self.start(number, player, import(game, exported, gifts, entries));
+        self.start(number, player, import(game, exported, gifts, parts));
+        Ok(())
+    }
+
+    async fn take_part(&self, part: Part) -> Result<()> {
+        let player = self.parts.as_ref().context("it comes before any record")?;
+        // A player who is already there, or has failed, takes no more.
+        let _unwanted = player.send(part).await;
         Ok(())
     }
 
@@ -222,13 +229,16 @@ async fn import(
     game: Game,
     exported: Exported,
     gifts: Vec<GiftLink>,
-    mut entries: mpsc::Receiver<Vec<Entry>>,
+    mut parts: mpsc::Receiver<Part>,
 ) -> Result<Player> {
     let Some(mut import) = game.import(exported).await? else {
         return Ok(Player::Unchanged);
     };
-    while let Some(entries) = entries.recv().await {
-        import.archive(&entries).await?;
+    while let Some(part) = parts.recv().await {
+        match part {
+            Part::Entries(entries) => import.archive(&entries).await?,
+            Part::Deferred(traces) => import.defer(&traces).await?,
+        }
     }
     for link in gifts {
         import.link(link.into()).await?;

@@ -1,10 +1,10 @@
-//! Exports, as JSON Lines: a `start` line; for each player a `record` line and its `entries` lines;
+//! Exports, as JSON Lines: a `start` line; for each player a `record` line, and its `entries` and `deferred` lines;
 //! `shelved` lines; an `end` line. No line grows with the number of players, nor with a history.
 
 mod export;
 mod import;
 
-use grantonce_core::{Entry, Exported, Id, Link, PlayerId};
+use grantonce_core::{Deferred, Entry, Exported, Id, Link, PlayerId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -26,6 +26,8 @@ enum Line {
     },
     /// Archived entries of the record before.
     Entries(Vec<Entry>),
+    /// Deferred receipts that have left the record before.
+    Deferred(Vec<Deferred>),
     /// An item of the studio of this game, as it is stored.
     Shelved {
         game: String,

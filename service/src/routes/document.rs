@@ -28,6 +28,8 @@ use crate::http::Problem;
     support::find,
     support::history,
     support::grant_by_hand,
+    support::settle,
+    support::dismiss,
     sheets::read,
     sheets::grant,
     webhooks::kept,

@@ -3,7 +3,6 @@
 use axum::{Json, http::StatusCode};
 use grantonce_core::{Effect, Op, ProductId, Receipt};
 use serde::Deserialize;
-use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::document::AnyId;
@@ -11,6 +10,7 @@ use crate::{
     auth::{ANY, Caller, GAME, SUPPORT},
     config::Role,
     http::{Answer, Body, Player, Problem},
+    support::{Refund, Refunded, read_args},
     view::GrantedView,
 };
 
@@ -64,7 +64,8 @@ pub struct OpBody {
     once: String,
     #[schema(value_type = Option<AnyId>)]
     product: Option<ProductId>,
-    args: Option<Value>,
+    #[schema(value_type = Option<Value>)]
+    args: Option<grantonce_core::Json>,
     in_game: Option<bool>,
     /// A product to grant in place of `product`.
     #[schema(value_type = Option<AnyId>)]
@@ -95,7 +96,7 @@ pub async fn op(
         body.gives,
     ) {
         (Some(product), None, args, in_game, gives) => Op::product(product)
-            .args(args.unwrap_or_default())
+            .args(read_args(&args.unwrap_or_default())?)
             .in_game(in_game)
             .gives(gives),
         (None, Some(effects), None, false, None) => {
@@ -123,31 +124,17 @@ pub async fn op(
     ))
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RefundBody {
-    /// The name to reverse.
-    once: String,
-    note: Option<String>,
-}
-
-/// Reverses the entry of a name, once. A name that has not been granted yet is reversed when it is.
+/// Reverses the entry of a name, once. What has not been received or granted yet is cancelled.
 #[utoipa::path(
     post,
     path = "/players/{id}/refunds",
-    request_body = RefundBody,
-    responses((status = OK, body = GrantedView)),
+    request_body = Refund,
+    responses((status = OK, body = Refunded)),
 )]
 pub async fn refund(
     caller: Caller<SUPPORT>,
     Player(player): Player,
-    Body(body): Body<RefundBody>,
-) -> Answer<GrantedView> {
-    Ok(Json(
-        caller
-            .game
-            .refund(player, &body.once, caller.by(body.note))
-            .await?
-            .into(),
-    ))
+    Body(refund): Body<Refund>,
+) -> Answer<Refunded> {
+    Ok(Json(refund.make(&caller.game, player, &caller.key).await?))
 }

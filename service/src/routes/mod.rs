@@ -45,6 +45,8 @@ pub fn router(service: Arc<Service>) -> Router {
         ("/players/{id}/repair", post(delivery::repair)),
         ("/players/{id}/history", get(support::history)),
         ("/players/{id}/grants", post(support::grant_by_hand)),
+        ("/players/{id}/settlements", post(support::settle)),
+        ("/players/{id}/dismissals", post(support::dismiss)),
         ("/delivery", post(delivery::deliver)),
         ("/sessions/open", post(sessions::open)),
         ("/sessions/beat", post(sessions::beat)),

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State};
+use grantonce_core::{ProductId, Seq, Settlement};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::document::AnyId;
 use crate::{
     Service,
     auth::{Caller, SUPPORT},
@@ -90,4 +92,65 @@ pub async fn grant_by_hand(
     let op = grant.checked(&caller.game, player, &caller.key).await?;
     let granted = caller.game.edit(player, op).await?;
     Ok(Json(granted.into()))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SettlementBody {
+    /// The deferred receipt's name, `receipt:<PurchaseId>`.
+    once: String,
+    /// A product to grant in place of the one that was bought.
+    #[schema(value_type = Option<AnyId>)]
+    gives: Option<ProductId>,
+    /// The game's own code grants the product, unless the config lists it and so says how.
+    #[serde(default)]
+    in_game: bool,
+    note: Option<String>,
+}
+
+/// Grants a deferred receipt, or another product in its place. Roblox's retry is then a replay.
+#[utoipa::path(
+    post,
+    path = "/players/{id}/settlements",
+    request_body = SettlementBody,
+    responses((status = OK, body = GrantedView)),
+)]
+pub async fn settle(
+    caller: Caller<SUPPORT>,
+    Player(player): Player,
+    Body(body): Body<SettlementBody>,
+) -> Answer<GrantedView> {
+    let settlement = Settlement {
+        gives: body.gives,
+        in_game: body.in_game,
+    };
+    let settled = caller
+        .game
+        .settle(player, &body.once, &settlement, caller.by(body.note));
+    Ok(Json(settled.await?.into()))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DismissalBody {
+    seq: u64,
+    note: Option<String>,
+}
+
+/// Withdraws a refund that waits, or gives up an entry that is owed. An owed grant is refunded.
+#[utoipa::path(
+    post,
+    path = "/players/{id}/dismissals",
+    request_body = DismissalBody,
+    responses((status = OK, body = GrantedView)),
+)]
+pub async fn dismiss(
+    caller: Caller<SUPPORT>,
+    Player(player): Player,
+    Body(body): Body<DismissalBody>,
+) -> Answer<GrantedView> {
+    let dismissed = caller
+        .game
+        .dismiss(player, Seq(body.seq), caller.by(body.note));
+    Ok(Json(dismissed.await?.into()))
 }

@@ -6,7 +6,7 @@ mod run;
 use std::collections::BTreeMap;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
-use grantonce_core::{OnceName, PlayerId, ProductId, Reason, Result};
+use grantonce_core::{Json, OnceName, PlayerId, ProductId, Reason, Result};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
@@ -36,7 +36,8 @@ pub struct Wanted {
     #[schema(value_type = String)]
     pub product: ProductId,
     #[serde(default)]
-    pub args: Value,
+    #[schema(value_type = Value)]
+    pub args: Json,
 }
 
 fn as_text<S: Serializer>(player: &PlayerId, serializer: S) -> Result<S::Ok, S::Error> {
@@ -153,7 +154,7 @@ impl Header {
             wanted: Wanted {
                 once: String::new(),
                 product,
-                args,
+                args: args.into(),
             },
         })
     }

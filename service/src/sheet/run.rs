@@ -31,7 +31,7 @@ impl Run<'_> {
             in_game: self.in_game,
             note: self.note.clone(),
         };
-        let op = grant.op(self.game, self.key);
+        let op = grant.op(self.game, self.key)?;
         let outcome = match mode {
             Mode::Preview => self.game.preview(player, op).await,
             Mode::Grant => self

@@ -55,9 +55,9 @@ impl Audit {
             on_player();
         }
         for Backlog { lane, cause } in game.backlogs().await? {
-            // A gift stays parked for a while after its caller has finished it.
-            let is_gift = |found: &Found| found.finding.kind == "gift";
-            if lane == "gifts" && !self.findings.iter().any(is_gift) {
+            // Such work stays parked for a while after its caller or its holder has finished it.
+            let is_unfinished = |found: &Found| ["gift", "refund"].contains(&found.finding.kind);
+            if lane == "unfinished" && !self.findings.iter().any(is_unfinished) {
                 continue;
             }
             let finding = Finding {

@@ -1,19 +1,19 @@
 //! A product that support grants, alone or as a row of a sheet.
 
-use grantonce_core::{By, Game, Op, PlayerId, ProductId, Reason, Result};
+use grantonce_core::{By, Game, Json, OnceName, Op, PlayerId, ProductId, Reason, Result, limits};
 use serde::Deserialize;
-use serde_json::Value;
 use utoipa::ToSchema;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HandGrant {
-    /// To settle a deferred receipt, its name and its product.
+    /// Under a deferred receipt's name, it settles that receipt.
     pub once: String,
     #[schema(value_type = String)]
     pub product: ProductId,
     #[serde(default)]
-    pub args: Value,
+    #[schema(value_type = Value)]
+    pub args: Json,
     /// A product to grant in place of `product`.
     #[schema(value_type = Option<String>)]
     pub gives: Option<ProductId>,
@@ -27,26 +27,32 @@ impl HandGrant {
     /// The op, once it is sure not to be a slip that would pay a purchase twice.
     pub async fn checked(self, game: &Game, player: PlayerId, key: &str) -> Result<Op> {
         let once = &self.once;
-        let record = game.record(player).await?;
-        let mut deferred = record.deferred().iter();
-        if deferred.any(|deferred| deferred.name.purchase_id() == Some(once)) {
+        let purchase = format!("receipt:{once}");
+        if OnceName::new(&purchase).is_ok()
+            && game.deferred_named(player, &purchase).await?.is_some()
+        {
             let why = format!("to settle that deferred purchase, use --once receipt:{once}");
             return Err(Reason::Refused.because(why));
         }
-        Ok(self.op(game, key))
+        self.op(game, key)
     }
 
-    pub(crate) fn op(self, game: &Game, key: &str) -> Op {
+    pub(crate) fn op(self, game: &Game, key: &str) -> Result<Op> {
         let gives = self.gives.filter(|gives| *gives != self.product);
         let is_listed = game.lists(gives.as_ref().unwrap_or(&self.product));
-        Op::product(self.product)
-            .args(self.args)
+        Ok(Op::product(self.product)
+            .args(read_args(&self.args)?)
             .gives(gives)
             .once(&self.once)
             .in_game(self.in_game && !is_listed)
             .by(By {
                 key: Some(key.to_owned()),
                 note: self.note,
-            })
+            }))
     }
+}
+
+pub(crate) fn read_args(args: &Json) -> Result<serde_json::Value> {
+    args.read("`args`", limits::ENTRY_BYTES)
+        .map_err(|why| Reason::Invalid.because(why))
 }

@@ -1,13 +1,19 @@
 //! A player as support sees them: what became of each purchase.
 
 use futures_util::future::try_join_all;
-use grantonce_core::{Deferred, Entry, Game, Json, Kind, PlayerId, Record, Result, Seq};
+use grantonce_core::{
+    Deferred, Details, Entry, Game, Json, Kind, PlayerId, Record, Result, Seq, Target,
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::refund::{self, Tense};
 use crate::view::{EntryView, time};
 
 const PAGE: u64 = 25;
+
+/// Deferred receipts in one answer.
+const DEFERRED: usize = 500;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct History {
@@ -17,6 +23,8 @@ pub struct History {
     pub data: Json,
     /// Receipts that were not granted, newest first.
     pub deferred: Vec<DeferredView>,
+    /// There are others, which show as these are settled. `audit` lists them all.
+    pub more_deferred: bool,
     /// Newest first.
     pub entries: Vec<Line>,
     pub more: bool,
@@ -35,6 +43,9 @@ pub struct DeferredView {
     pub message: String,
     pub time: String,
     pub key: Option<String>,
+    /// Its price, and the rest of the receipt.
+    #[schema(value_type = Object)]
+    pub receipt: Details,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -42,8 +53,10 @@ pub struct Line {
     #[serde(flatten)]
     pub entry: EntryView,
     pub status: Status,
-    /// Why it is owed, or what is left to do about a gift.
+    /// Why it is owed, what a refund waits for, or what is left to do about a gift.
     pub error: Option<String>,
+    /// What a refund took, in words.
+    pub summary: Option<String>,
     /// The other player of a gift.
     pub partner: Option<String>,
     /// What support can do about it.
@@ -71,6 +84,9 @@ impl std::fmt::Display for Status {
 pub enum Action {
     Redeliver,
     Refund,
+    /// Refund it again, under a policy that takes back.
+    TakeBack,
+    Dismiss,
 }
 
 impl History {
@@ -87,10 +103,12 @@ impl History {
             .into_iter()
             .rev()
             .map(|entry| line(game, &record, entry));
+        let deferred = game.deferred(&record, DEFERRED + 1).await?;
         Ok(Self {
+            more_deferred: deferred.len() > DEFERRED,
             player: player.to_string(),
             data: record.data_text().clone(),
-            deferred: record.deferred().iter().rev().map(Into::into).collect(),
+            deferred: deferred.iter().take(DEFERRED).map(Into::into).collect(),
             entries: try_join_all(lines).await?,
             more: after > 0,
             holder: record.lease().map(|lease| lease.holder.clone()),
@@ -108,42 +126,85 @@ impl From<&Deferred> for DeferredView {
             message: deferred.message.clone(),
             time: time(deferred.at),
             key: deferred.key.clone(),
+            receipt: deferred.receipt.clone(),
         }
     }
 }
 
 async fn line(game: &Game, record: &Record, entry: Entry) -> Result<Line> {
-    let mark = record.ledger().delivered();
-    let mut all_owed = record.owed().iter().chain(&mark.owed);
-    let owed = all_owed.find(|owed| owed.seq == entry.seq);
-    let is_refunded = game.is_refunded(record, &entry).await?;
-    let holdup = game.gift_holdup(record.player(), &entry).await?;
-    let error = holdup.or(owed.map(|owed| owed.error.clone()));
+    let player = record.player();
+    let refund = game.refund_of(record, &entry.name).await?;
+    let holdup = game.gift_holdup(player, &entry).await?;
+    let error = holdup.or(record.owed_for(entry.seq).map(|owed| owed.error.clone()));
+    let wait = wait_of(game, record, &entry).await?;
     let status = match &entry.kind {
-        _ if is_refunded => Status::Refunded,
+        _ if refund.is_some() => Status::Refunded,
         _ if error.is_some() => Status::Owed,
-        Kind::Fact(_) | Kind::EarlyRefund(_) | Kind::Refund(_) | Kind::Imported => Status::Noted,
+        _ if wait.is_some() => Status::Waiting,
         Kind::GiftSent { .. } => Status::Delivered,
-        _ if entry.in_game && !mark.covers(entry.seq) => Status::Waiting,
-        _ => Status::Delivered,
+        Kind::Product(_) | Kind::GiftReceived { .. } | Kind::Effects(_) | Kind::Redelivery(_) => {
+            if entry.in_game && !record.ledger().delivered().covers(entry.seq) {
+                Status::Waiting
+            } else {
+                Status::Delivered
+            }
+        }
+        _ => Status::Noted,
     };
-    let partner = game.gift_partner(record.player(), &entry).await?;
+    let partner = game.gift_partner(player, &entry).await?;
+    // What a gift's refund took is on the recipient's ledger.
+    let is_of_gift = |target: &Target| {
+        target.product.is_none() && target.did.is_empty() && !target.only_records()
+    };
+    let summary = entry
+        .reverses()
+        .filter(|target| target.cancels || !is_of_gift(target));
     Ok(Line {
-        actions: actions(&entry, status),
+        actions: actions(record, &entry, status, refund.as_ref()),
+        summary: summary.map(|_| refund::words(player, &entry, Tense::Past)),
         entry: entry.into(),
         status,
-        error,
+        error: error.or(wait.map(str::to_owned)),
         partner: partner.map(|player| player.to_string()),
     })
 }
 
-fn actions(entry: &Entry, status: Status) -> Vec<Action> {
+/// What an entry waits for, if it is a refund that still does.
+async fn wait_of(game: &Game, record: &Record, entry: &Entry) -> Result<Option<&'static str>> {
+    let Some(waiting) = entry.waiting() else {
+        return Ok(None);
+    };
+    if record.unfinished().contains(&entry.seq) {
+        return Ok(Some(match record.lease() {
+            Some(_) => "it waits for the server that holds the data",
+            None => "the data cannot take it, and it is tried again by itself",
+        }));
+    }
+    let standing = game.refund_of(record, &waiting.name).await?;
+    let waits = standing.is_some_and(|standing| standing.seq == entry.seq);
+    Ok(waits.then_some("it waits for its grant, and cancels that if it comes"))
+}
+
+fn actions(record: &Record, entry: &Entry, status: Status, refund: Option<&Entry>) -> Vec<Action> {
     let mut actions = Vec::new();
     if status == Status::Delivered && entry.in_game && entry.grants().is_some() {
         actions.push(Action::Redeliver);
     }
-    if status != Status::Refunded && !entry.name.is_derived() {
+    let can_refund = refund.is_none() && !entry.name.is_derived();
+    if can_refund {
         actions.push(Action::Refund);
+    }
+    let only_recorded = refund
+        .and_then(Entry::reverses)
+        .filter(|target| target.only_records());
+    if only_recorded.is_some_and(|target| target.product.is_none() || !entry.did.is_empty())
+        && !entry.name.is_derived()
+    {
+        actions.push(Action::TakeBack);
+    }
+    let waits = status == Status::Waiting && entry.waiting().is_some();
+    if waits || (record.owed_for(entry.seq).is_some() && !can_refund) {
+        actions.push(Action::Dismiss);
     }
     actions
 }

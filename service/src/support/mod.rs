@@ -3,11 +3,16 @@
 pub mod audit;
 mod grant;
 pub mod history;
+mod refund;
 
 use futures_util::TryStreamExt;
 use grantonce_core::{Game, PlayerId, Reason, Result};
 
-pub use self::grant::HandGrant;
+pub(crate) use self::grant::read_args;
+pub use self::{
+    grant::HandGrant,
+    refund::{Refund, Refunded},
+};
 use crate::{sheet, walk::walk};
 
 /// The player that someone means by a user id or the address of a profile.

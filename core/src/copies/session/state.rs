@@ -184,7 +184,13 @@ impl Shared {
         let saved = saved?;
         // Play has gone on during the save, so the live copy is caught up in its own right.
         let copy = state.copy()?;
-        let lost = copy.catch_up(self.context.rules(), self.player, &saved.entries);
+        let entries: Vec<_> = saved.entries.iter().collect();
+        let lost = copy.catch_up(
+            self.context.rules(),
+            self.player,
+            &entries,
+            self.context.driver().now(),
+        );
         copy.mark_saved(saved.position.saved_at);
         ledger.clone_from(saved.record.ledger());
         if after == AfterSave::LetGo {

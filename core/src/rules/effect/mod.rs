@@ -1,8 +1,10 @@
 //! Changes to data, written as values so that a ledger can keep, repeat and reverse them.
 
+mod change;
 mod diff;
 mod spelling;
 
+pub use change::{Change, RefundPolicy};
 pub(crate) use diff::diff;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -28,27 +30,6 @@ pub(crate) enum Action {
     // Only refunds and closures do these two.
     Remove(Json),
     Unset,
-}
-
-/// An effect that happened, with the value that it replaced. A list's old value is not kept.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "spelling::Spelled", into = "spelling::Spelled")]
-pub struct Change {
-    pub(crate) effect: Effect,
-    pub(crate) was: Option<Json>,
-}
-
-/// What a refund does to the data that the service holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RefundPolicy {
-    /// Leave the data as it is.
-    #[default]
-    Record,
-    /// Take back what is left.
-    Clamp,
-    /// Take it all back, below zero if need be.
-    Debt,
 }
 
 impl Effect {
@@ -162,37 +143,6 @@ impl Effect {
             effect: self.clone(),
             was: was.map(Json::from),
         })
-    }
-}
-
-impl Change {
-    /// The effect that takes this change back from the data as it is now, if any of it is left.
-    pub(crate) fn opposite(&self, data: &Value, policy: RefundPolicy) -> Option<Effect> {
-        let now = get(data, &self.effect.path);
-        let restore = || self.was.clone().map_or(Action::Unset, Action::Set);
-        let action = match &self.effect.action {
-            Action::Add { amount, .. } if policy == RefundPolicy::Debt => Action::Subtract(*amount),
-            Action::Add { amount, .. } => {
-                let left = now?.as_i64().or(now?.as_f64().map(|float| float as i64))?;
-                (left > 0).then(|| Action::Subtract(left.min(*amount)))?
-            }
-            Action::Subtract(amount) => Action::Add {
-                amount: *amount,
-                max: None,
-            },
-            Action::Append { value, .. } => now?
-                .as_array()?
-                .contains(&value.to_value())
-                .then(|| Action::Remove(value.clone()))?,
-            Action::Remove(value) => Action::Append {
-                value: value.clone(),
-                max: None,
-            },
-            Action::Set(value) => (*now? == value.to_value()).then(restore)?,
-            Action::Unlock => (now? == true).then(restore)?,
-            Action::Unset => now.is_none().then(restore)?,
-        };
-        Some(Effect::new(&self.effect.path, action))
     }
 }
 

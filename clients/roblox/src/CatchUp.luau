@@ -111,16 +111,48 @@ local function isTargetOwed(state: Types.State, entry: Types.Entry): boolean
 	return false
 end
 
+local function forgive(state: Types.State, matches: (Types.Entry) -> boolean)
+	for index = #state.owed, 1, -1 do
+		if matches(state.owed[index].entry) then
+			table.remove(state.owed, index)
+		end
+	end
+end
+
+-- The entry that a refund takes back. One that leaves the goods names no product.
+local function takenBack(entry: Types.Entry): Types.Target?
+	local target = entry.target
+	return if entry.refunds and target and target.grants then target else nil
+end
+
+-- A refund of what this data never received ends both. The receipt is then known, and so is never granted here.
+local function cancel(context: Types.Context, held: Types.Held, target: Types.Target)
+	forgive(held.state, function(owed: Types.Entry): boolean
+		return originOf(owed) == target.seq
+	end)
+	if string.match(target.name, "^receipt:") then
+		CatchUp.note(context, held, target.name)
+	end
+end
+
 local function attempt(context: Types.Context, held: Types.Held, entry: Types.Entry, again: boolean): string?
 	local state, target = held.state, entry.target
-	if CatchUp.knows(context, held, State.nameOf(entry)) then
+	if entry.dismisses then
+		forgive(state, function(owed: Types.Entry): boolean
+			return owed.seq == entry.dismisses
+		end)
+		return nil
+	elseif CatchUp.knows(context, held, State.nameOf(entry)) then
 		return nil
 	elseif target == nil then
 		return CatchUp.handle(context, held, entry, again)
 	end
 	if isTargetOwed(state, entry) then
-		-- A refund must find what it takes back. A redelivery has nothing to add to what is owed already.
-		return if entry.refunds then `waits for entry {target.seq}` else nil
+		-- A redelivery has nothing to add to what is owed already.
+		if takenBack(entry) then
+			cancel(context, held, target)
+		end
+		return nil
 	end
 	local lacks = State.skipped(state, target) and not Legacy.has(context, held, target.name)
 	local isDue = if entry.refunds then not lacks else lacks
@@ -203,6 +235,23 @@ local function begin(context: Types.Context, held: Types.Held, feed: any)
 	end
 end
 
+local function refundedIn(entries: { any }): { [number]: boolean }
+	local refunded = {}
+	for _, fed in entries do
+		local target = takenBack(fed.entry)
+		if target then
+			refunded[target.seq] = true
+		end
+	end
+	return refunded
+end
+
+-- In doubt it says yes, since the game's `legacy` function may throw. The entry then takes the usual way.
+local function isKnown(context: Types.Context, held: Types.Held, entry: Types.Entry): boolean
+	local ok, knows = pcall(CatchUp.knows, context, held, State.nameOf(entry))
+	return not ok or knows
+end
+
 -- Takes the service's answer to the cursor `asked`. False if entries remain that it could not run.
 function CatchUp.receive(context: Types.Context, held: Types.Held, asked: Types.Cursor?, feed: any): boolean
 	local state = held.state
@@ -219,9 +268,15 @@ function CatchUp.receive(context: Types.Context, held: Types.Held, asked: Types.
 		return isAt(state, previous) and #feed.entries == 0 and #state.owed == 0
 	end
 	CatchUp.retry(context, held)
+	local refunded = refundedIn(feed.entries)
 	for _, fed in feed.entries :: { any } do
 		if isAt(state, previous) then
-			take(context, held, fed.entry, fed.again)
+			if refunded[fed.entry.seq] and not isKnown(context, held, fed.entry) then
+				-- Its refund, later in this feed, cancels it.
+				table.insert(state.owed, owing(fed.entry, "it has been refunded"))
+			else
+				take(context, held, fed.entry, fed.again)
+			end
 			state.cursor = fed.cursor
 			held.presence.changes += 1
 		end

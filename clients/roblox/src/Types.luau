@@ -20,6 +20,8 @@ export type Entry = {
 	receipt: any,
 	refunds: string?,
 	target: Target?,
+	-- The seq of an owed entry that support has given up.
+	dismisses: number?,
 }
 
 export type Cursor = { seq: number, ledger: string?, id: string?, at: number? }

@@ -18,3 +18,4 @@ mod sessions;
 mod setup;
 mod shop;
 mod slow;
+mod undoing;

@@ -293,6 +293,21 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  SnapshotFallbacks:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Redis is failing, so each beat is a durable save. See SnapshotFallbacks in docs/operating.md.
+      Namespace: grantonce
+      MetricName: SnapshotFallbacks
+      Dimensions: [{ Name: Function, Value: !Ref ApiFunction }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   RelayFailures:
     Type: AWS::CloudWatch::Alarm
     Properties:

@@ -1,36 +1,73 @@
-//! Snapshots in Redis or Valkey: one hash a player.
+//! Snapshots in Redis or Valkey, alone or as a cluster: one hash a player.
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use grantonce_core::{Put, Snapshots, StoreError, StoreResult, Version, limits};
 use redis::{
-    Client, RedisError, Script,
+    Client, Cmd, FromRedisValue, RedisError, RedisResult,
     aio::{ConnectionManager, ConnectionManagerConfig},
+    cluster::ClusterClient,
+    cluster_async::ClusterConnection,
 };
 use tokio::sync::OnceCell;
 
 // A version is two numbers of fixed width, so text order is version order.
-static PUT: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(
-        "if (redis.call('HGET', KEYS[1], 'version') or '') > ARGV[1] then return -1 end
-         redis.call('HSET', KEYS[1], 'version', ARGV[1], 'bytes', ARGV[2])
-         redis.call('PEXPIRE', KEYS[1], ARGV[3])
-         return redis.call('HDEL', KEYS[1], 'nudged')",
-    )
-});
+const PUT: &str = "
+    if (redis.call('HGET', KEYS[1], 'version') or '') > ARGV[1] then return -1 end
+    redis.call('HSET', KEYS[1], 'version', ARGV[1], 'bytes', ARGV[2])
+    redis.call('PEXPIRE', KEYS[1], ARGV[3])
+    return redis.call('HGET', KEYS[1], 'news')";
 
-static NUDGE: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(
-        "redis.call('HSET', KEYS[1], 'nudged', 1)
-         if redis.call('TTL', KEYS[1]) < 0 then redis.call('EXPIRE', KEYS[1], 60) end",
-    )
-});
+const NUDGE: &str = "
+    local news = tonumber(redis.call('HGET', KEYS[1], 'news')) or -1
+    if tonumber(ARGV[1]) > news then redis.call('HSET', KEYS[1], 'news', ARGV[1]) end
+    if redis.call('TTL', KEYS[1]) < 0 then redis.call('EXPIRE', KEYS[1], 60) end";
+
+const WAIT: Duration = Duration::from_secs(2);
+
+/// Enough to follow a slot that is moving to another node.
+const CLUSTER_RETRIES: u32 = 3;
 
 pub struct RedisSnapshots {
     url: Box<dyn Fn() -> BoxFuture<'static, Result<String, String>> + Send + Sync>,
-    connection: OnceCell<ConnectionManager>,
+    connection: OnceCell<Connection>,
+}
+
+#[derive(Clone)]
+enum Connection {
+    Single(ConnectionManager),
+    Cluster(ClusterConnection),
+}
+
+impl Connection {
+    /// The server at the URL says whether it is one node of a cluster.
+    async fn open(url: &str) -> RedisResult<Self> {
+        let config = ConnectionManagerConfig::new()
+            .set_number_of_retries(0)
+            .set_connection_timeout(Some(WAIT))
+            .set_response_timeout(Some(WAIT));
+        let mut single = ConnectionManager::new_with_config(Client::open(url)?, config).await?;
+        let info: RedisResult<String> = redis::cmd("INFO")
+            .arg("cluster")
+            .query_async(&mut single)
+            .await;
+        match info {
+            Ok(info) if info.contains("cluster_enabled:1") => {}
+            // A server may forbid `INFO`, and still keep snapshots.
+            Err(error) if error.code().is_none() => return Err(error),
+            _ => return Ok(Self::Single(single)),
+        }
+        let cluster = ClusterClient::builder([url])
+            .retries(CLUSTER_RETRIES)
+            .min_retry_wait(10)
+            .connection_timeout(WAIT)
+            .response_timeout(WAIT);
+        Ok(Self::Cluster(
+            cluster.build()?.get_async_connection().await?,
+        ))
+    }
 }
 
 fn failed(error: RedisError) -> StoreError {
@@ -41,9 +78,15 @@ fn name(key: &str) -> String {
     format!("grantonce:{key}")
 }
 
+fn script(text: &str, key: &str) -> Cmd {
+    let mut command = redis::cmd("EVAL");
+    command.arg(text).arg(1).arg(name(key));
+    command
+}
+
 impl RedisSnapshots {
-    /// Takes a `redis://` or, for TLS, a `rediss://` URL. It connects on first use, and again after
-    /// a failure.
+    /// Takes a `redis://` or, for TLS, a `rediss://` URL; for a cluster, that of any node. It
+    /// connects on first use, and again after a failure.
     pub fn new(url: &str) -> Self {
         let url = url.to_owned();
         Self::with_url_from(move || std::future::ready(Ok(url.clone())))
@@ -59,19 +102,16 @@ impl RedisSnapshots {
         }
     }
 
-    async fn connection(&self) -> StoreResult<ConnectionManager> {
+    async fn run<T: FromRedisValue>(&self, command: &Cmd) -> StoreResult<T> {
         let connect = || async {
-            let client = Client::open((self.url)().await.map_err(StoreError)?).map_err(failed)?;
-            let wait = Some(Duration::from_secs(2));
-            let config = ConnectionManagerConfig::new()
-                .set_number_of_retries(0)
-                .set_connection_timeout(wait)
-                .set_response_timeout(wait);
-            ConnectionManager::new_with_config(client, config)
-                .await
-                .map_err(failed)
+            let url = (self.url)().await.map_err(StoreError)?;
+            Connection::open(&url).await.map_err(failed)
         };
-        self.connection.get_or_try_init(connect).await.cloned()
+        let answer = match self.connection.get_or_try_init(connect).await?.clone() {
+            Connection::Single(mut connection) => command.query_async(&mut connection).await,
+            Connection::Cluster(mut connection) => command.query_async(&mut connection).await,
+        };
+        answer.map_err(failed)
     }
 }
 
@@ -87,37 +127,23 @@ impl Snapshots for RedisSnapshots {
         if bytes.len() > limits::RECORD_BYTES {
             return Ok(Put::TooLarge);
         }
-        let mut put = PUT.key(name(key));
+        let mut put = script(PUT, key);
         put.arg(format!("{:020}{:020}", version.epoch, version.count))
             .arg(bytes)
             .arg(life.as_millis() as u64);
-        Ok(
-            match put
-                .invoke_async::<i8>(&mut self.connection().await?)
-                .await
-                .map_err(failed)?
-            {
-                0 => Put::Kept,
-                1 => Put::Nudged,
-                _ => Put::Superseded,
-            },
-        )
+        let news: Option<i64> = self.run(&put).await?;
+        Ok(match news.map(u64::try_from).transpose() {
+            Ok(news) => Put::Kept { news },
+            Err(_) => Put::Superseded,
+        })
     }
 
     async fn get(&self, key: &str) -> StoreResult<Option<Vec<u8>>> {
-        redis::cmd("HGET")
-            .arg(name(key))
-            .arg("bytes")
-            .query_async(&mut self.connection().await?)
+        self.run(redis::cmd("HGET").arg(name(key)).arg("bytes"))
             .await
-            .map_err(failed)
     }
 
-    async fn nudge(&self, key: &str) -> StoreResult<()> {
-        NUDGE
-            .key(name(key))
-            .invoke_async(&mut self.connection().await?)
-            .await
-            .map_err(failed)
+    async fn nudge(&self, key: &str, news: u64) -> StoreResult<()> {
+        self.run(script(NUDGE, key).arg(news)).await
     }
 }

@@ -1,5 +1,10 @@
 //! JSON logs on standard error, and CloudWatch's embedded metrics on standard output.
 
+use std::{
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
 use serde_json::json;
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -28,6 +33,7 @@ pub enum Metric {
     ServerErrors,
     KeptWebhooks,
     RelayFailures,
+    SnapshotFallbacks,
 }
 
 /// On Lambda, counts under the function's name, which keeps two stacks apart. Elsewhere it does
@@ -53,4 +59,37 @@ pub fn count(metric: Metric, value: usize) {
         &name: value,
     });
     println!("{line}");
+}
+
+/// Counts a beat that became a durable save. They come by the thousand, so one line in ten seconds
+/// tells of them all.
+pub(crate) fn fallback(game: &str, cause: &str) {
+    struct Untold {
+        beats: usize,
+        last_told: Option<Instant>,
+    }
+    static UNTOLD: Mutex<Untold> = Mutex::new(Untold {
+        beats: 0,
+        last_told: None,
+    });
+
+    let Ok(mut untold) = UNTOLD.lock() else {
+        return;
+    };
+    untold.beats += 1;
+    if untold
+        .last_told
+        .is_some_and(|at| at.elapsed() < Duration::from_secs(10))
+    {
+        return;
+    }
+    let beats = std::mem::take(&mut untold.beats);
+    untold.last_told = Some(Instant::now());
+    tracing::warn!(
+        game,
+        beats,
+        cause,
+        "snapshots are failing, so beats fall back to durable saves"
+    );
+    count(Metric::SnapshotFallbacks, beats);
 }

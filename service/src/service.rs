@@ -16,6 +16,7 @@ use tokio::sync::OnceCell;
 
 use crate::{
     config::{Config, GameConfig, Secret, SnapshotStore, Storage, Studio},
+    logs,
     roblox::Inbox,
     secrets::Secrets,
 };
@@ -178,7 +179,9 @@ impl Service {
             game = game.recent(*recent.get_ref());
         }
         if let Some(snapshots) = self.snapshots(studio).await {
-            game = game.snapshots(snapshots.clone());
+            let game_name = name.to_owned();
+            let fell_back = move |cause: &str| logs::fallback(&game_name, cause);
+            game = game.snapshots(snapshots.clone()).on_fallback(fell_back);
         }
         config
             .products

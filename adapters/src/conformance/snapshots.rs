@@ -6,12 +6,13 @@ use grantonce_core::{Put, Snapshots, Version};
 use super::fresh_key;
 
 const LIFE: Duration = Duration::from_secs(60);
+const KEPT: Put = Put::Kept { news: None };
 
 /// Runs every check of the [`Snapshots`] port.
 pub async fn snapshots(snapshots: Arc<dyn Snapshots>) {
     an_earlier_version_never_replaces_a_later_one(&*snapshots).await;
     the_latest_of_racing_puts_stays(&snapshots).await;
-    a_nudge_is_heard_once(&*snapshots).await;
+    every_put_hears_the_greatest_news(&*snapshots).await;
     a_snapshot_expires(&*snapshots).await;
     an_oversized_snapshot_is_turned_away(&*snapshots).await;
 }
@@ -24,10 +25,10 @@ async fn an_earlier_version_never_replaces_a_later_one(snapshots: &dyn Snapshots
     let key = fresh_key();
     assert_eq!(snapshots.get(&key).await, Ok(None));
     for (epoch, count, expected) in [
-        (9, 9, Put::Kept),
-        (9, 10, Put::Kept),
+        (9, 9, KEPT),
+        (9, 10, KEPT),
         (9, 9, Put::Superseded),
-        (10, 1, Put::Kept),
+        (10, 1, KEPT),
         (9, 99, Put::Superseded),
     ] {
         assert_eq!(
@@ -45,7 +46,7 @@ async fn an_earlier_version_never_replaces_a_later_one(snapshots: &dyn Snapshots
     assert_eq!(snapshots.get(&key).await, Ok(Some(vec![10, 1, 255])));
     assert_eq!(
         snapshots.put(&key, version(11, 0), &[], LIFE).await,
-        Ok(Put::Kept)
+        Ok(KEPT)
     );
     assert_eq!(snapshots.get(&key).await, Ok(Some(Vec::new())));
 }
@@ -67,18 +68,15 @@ async fn the_latest_of_racing_puts_stays(snapshots: &Arc<dyn Snapshots>) {
     assert_eq!(snapshots.get(&key).await, Ok(Some(vec![31])));
 }
 
-async fn a_nudge_is_heard_once(snapshots: &dyn Snapshots) {
+async fn every_put_hears_the_greatest_news(snapshots: &dyn Snapshots) {
     let key = fresh_key();
-    snapshots.nudge(&key).await.unwrap();
+    snapshots.nudge(&key, 9).await.unwrap();
     assert_eq!(snapshots.get(&key).await, Ok(None));
-    assert_eq!(
-        snapshots.put(&key, version(1, 1), b"a", LIFE).await,
-        Ok(Put::Nudged)
-    );
-    assert_eq!(
-        snapshots.put(&key, version(1, 2), b"b", LIFE).await,
-        Ok(Put::Kept)
-    );
+    for (count, nudge, heard) in [(1, 10, 10), (2, 2, 10), (3, 11, 11)] {
+        snapshots.nudge(&key, nudge).await.unwrap();
+        let put = snapshots.put(&key, version(1, count), b"a", LIFE).await;
+        assert_eq!(put, Ok(Put::Kept { news: Some(heard) }));
+    }
 }
 
 async fn a_snapshot_expires(snapshots: &dyn Snapshots) {
@@ -87,7 +85,7 @@ async fn a_snapshot_expires(snapshots: &dyn Snapshots) {
         snapshots
             .put(&key, version(5, 5), b"brief", Duration::from_millis(20))
             .await,
-        Ok(Put::Kept)
+        Ok(KEPT)
     );
     tokio::time::sleep(Duration::from_millis(60)).await;
     assert_eq!(snapshots.get(&key).await, Ok(None));

@@ -27,7 +27,7 @@ struct State {
 
 struct Slot {
     snapshot: Option<(Version, Vec<u8>)>,
-    nudged: bool,
+    news: Option<u64>,
     expires: Instant,
 }
 
@@ -72,7 +72,7 @@ impl State {
         }
         let empty = || Slot {
             snapshot: None,
-            nudged: false,
+            news: None,
             expires: now + Duration::from_secs(60),
         };
         let slot = self.slots.entry(key.to_owned()).or_insert_with(empty);
@@ -105,11 +105,7 @@ impl Snapshots for MemorySnapshots {
             return Ok(Put::Superseded);
         }
         (slot.snapshot, slot.expires) = (Some((version, bytes.to_vec())), Instant::now() + life);
-        Ok(if std::mem::take(&mut slot.nudged) {
-            Put::Nudged
-        } else {
-            Put::Kept
-        })
+        Ok(Put::Kept { news: slot.news })
     }
 
     async fn get(&self, key: &str) -> StoreResult<Option<Vec<u8>>> {
@@ -121,8 +117,10 @@ impl Snapshots for MemorySnapshots {
             .map(|(_, bytes)| bytes))
     }
 
-    async fn nudge(&self, key: &str) -> StoreResult<()> {
-        self.up()?.slot(key).nudged = true;
+    async fn nudge(&self, key: &str, news: u64) -> StoreResult<()> {
+        let mut state = self.up()?;
+        let slot = state.slot(key);
+        slot.news = slot.news.max(Some(news));
         Ok(())
     }
 }

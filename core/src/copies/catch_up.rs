@@ -30,6 +30,9 @@ pub struct Position {
     /// The holder raises it before every beat and save.
     pub count: u64,
     pub saved_at: u64,
+    /// The record's revision count when it gave this position. Any later write is news.
+    #[serde(default)]
+    pub revision: u64,
     /// The copy includes the entries up to this one, but for those that are owed.
     pub seq: Seq,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -38,12 +41,13 @@ pub struct Position {
 
 impl Position {
     /// The position of a record's own data.
-    pub(crate) fn at_end(record: &Record, lease: &Lease) -> Self {
+    pub(crate) fn at_end(record: &Record, lease: &Lease, revision: u64) -> Self {
         Self {
             lease: lease.id,
             epoch: lease.epoch,
             count: lease.count,
             saved_at: lease.saved_at,
+            revision,
             seq: record.ledger().length(),
             owed: record.owed().to_vec(),
         }
@@ -125,8 +129,9 @@ impl WorkingCopy {
         self.clone()
     }
 
-    pub fn mark_saved(&mut self, at: u64) {
-        self.position.saved_at = at;
+    pub fn mark_saved(&mut self, stored: &Position) {
+        self.position.saved_at = stored.saved_at;
+        self.position.revision = stored.revision;
     }
 
     /// Grants into the copy ahead of the ledger.

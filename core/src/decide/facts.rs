@@ -99,9 +99,14 @@ impl Facts {
         self.revision
     }
 
+    /// How many times the record has been written.
+    pub fn count(&self) -> u64 {
+        self.revision.map_or(0, |revision| revision.count)
+    }
+
     /// The revision count that the next write will have.
     pub fn next_count(&self) -> u64 {
-        self.revision.map_or(1, |revision| revision.count + 1)
+        self.count() + 1
     }
 
     pub fn now(&self) -> u64 {

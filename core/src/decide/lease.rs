@@ -96,7 +96,10 @@ impl Applicant<'_> {
 pub(crate) enum Opened {
     Taken(Box<Saved>),
     /// This holder lives, and has been asked to let go.
-    HeldBy(String),
+    HeldBy {
+        holder: String,
+        revision: u64,
+    },
 }
 
 /// What a save does with the lease.
@@ -115,10 +118,10 @@ pub(crate) struct Saved {
 }
 
 impl Saved {
-    fn new(record: &Record, lease: &Lease, entries: Vec<Entry>) -> Self {
+    fn new(record: &Record, lease: &Lease, revision: u64, entries: Vec<Entry>) -> Self {
         Self {
             record: record.clone(),
-            position: Position::at_end(record, lease),
+            position: Position::at_end(record, lease, revision),
             entries,
         }
     }
@@ -137,14 +140,14 @@ pub(crate) fn open(
     applicant: &Applicant,
     watch: &mut Watch,
 ) -> Decided<Opened> {
-    let taken = |record: &Record, lease: &Lease| {
-        Opened::Taken(Box::new(Saved::new(record, lease, Vec::new())))
+    let taken = |record: &Record, lease: &Lease, revision| {
+        Opened::Taken(Box::new(Saved::new(record, lease, revision, Vec::new())))
     };
     let mut record = match facts.record().lease() {
         None => facts.record().clone(),
         // An earlier attempt landed, and its reply was lost.
         Some(lease) if lease.id == applicant.lease_id(lease.epoch) => {
-            return Ok(Plan::Answer(taken(facts.record(), lease)));
+            return Ok(Plan::Answer(taken(facts.record(), lease, facts.count())));
         }
         Some(lease) => match evict(rules, facts, watch)? {
             Some(record) => record,
@@ -170,7 +173,7 @@ pub(crate) fn open(
             .filter(|entry| record.owed().iter().any(|owed| owed.seq == entry.seq)),
     );
     let mut copy = WorkingCopy::new(
-        Position::at_end(&record, &lease),
+        Position::at_end(&record, &lease, facts.count()),
         record.data_text().clone(),
     );
     copy.catch_up(rules, record.player(), &owed, facts.now());
@@ -178,21 +181,24 @@ pub(crate) fn open(
         grant::enter(&mut record, landing);
     }
     record.set_lease(Some(lease.clone()));
-    let opened = taken(&record, &lease);
+    let opened = taken(&record, &lease, facts.next_count());
     Ok(Plan::Commit(record, opened))
 }
 
 fn ask_to_let_go(facts: &Facts, lease: &Lease) -> Plan<Opened> {
-    let held = Opened::HeldBy(lease.holder.clone());
+    let held = |revision| Opened::HeldBy {
+        holder: lease.holder.clone(),
+        revision,
+    };
     if lease.asked_at.is_some() {
-        return Plan::Answer(held);
+        return Plan::Answer(held(facts.count()));
     }
     let mut record = facts.record().clone();
     record.set_lease(Some(Lease {
         asked_at: Some(facts.now()),
         ..lease.clone()
     }));
-    Plan::Commit(record, held)
+    Plan::Commit(record, held(facts.next_count()))
 }
 
 /// The record with a silent holder's last snapshot in it, and no lease. `None` if the holder lives.
@@ -273,7 +279,7 @@ pub(crate) fn save(
         ..lease.clone()
     };
     record.set_lease((after == AfterSave::Hold).then(|| lease.clone()));
-    let saved = Saved::new(&record, &lease, entries);
+    let saved = Saved::new(&record, &lease, facts.next_count(), entries);
     Ok(Plan::Commit(record, saved))
 }
 
@@ -299,6 +305,32 @@ fn store_copy(
     ));
     let own = record.ledger().recent_after(length);
     Ok(lacked.into_iter().chain(own).cloned().collect())
+}
+
+/// What a beat can learn from the record without writing it.
+pub(crate) struct Look {
+    pub revision: u64,
+    /// The lease has ended, the copy lacks something, or what it is owed now fits.
+    pub must_save: bool,
+}
+
+pub(crate) fn look(rules: &Rules, facts: &Facts, copy: &WorkingCopy) -> Result<Look, Stop> {
+    let position = copy.position();
+    let look = |must_save| Look {
+        revision: facts.count(),
+        must_save,
+    };
+    let is_held = facts
+        .record()
+        .lease()
+        .is_some_and(|lease| lease.id == position.lease);
+    if !is_held || facts.count() > position.revision || !position.fits(facts.ledger()) {
+        return Ok(look(true));
+    }
+    let mut tried = copy.clone();
+    let owed = facts.owed_entries(&position.owed)?;
+    tried.catch_up(rules, facts.record().player(), &owed, facts.now());
+    Ok(look(tried.position().owed.len() < position.owed.len()))
 }
 
 pub(crate) fn ended() -> Error {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Deadline;
-use crate::{Put, Result, Snapshots, Storage, StoreResult, Version, decide::LastBeat};
+use crate::{Put, Reason, Result, Snapshots, Storage, StoreResult, Version, decide::LastBeat};
 
 /// A holder can always save instead, so the snapshot store gets one short try.
 const BRIEFLY: Duration = Duration::from_millis(500);
@@ -37,21 +37,24 @@ impl<'a> Beats<'a> {
             return LastBeat::NoStore;
         };
         match self.briefly(snapshots.get(&self.key)).await {
-            Some(Some(bytes)) => LastBeat::Bytes(bytes),
-            Some(None) => LastBeat::Nothing,
-            None => LastBeat::Unreachable,
+            Ok(Some(bytes)) => LastBeat::Bytes(bytes),
+            Ok(None) => LastBeat::Nothing,
+            Err(_) => LastBeat::Unreachable,
         }
     }
 
-    pub async fn put(&self, version: Version, bytes: &[u8], life: Duration) -> Option<Put> {
-        self.briefly(self.snapshots?.put(&self.key, version, bytes, life))
+    pub async fn put(&self, version: Version, bytes: &[u8], life: Duration) -> Result<Put> {
+        let snapshots = self
+            .snapshots
+            .ok_or_else(|| Reason::Unavailable.because("there is no snapshot store"))?;
+        self.briefly(snapshots.put(&self.key, version, bytes, life))
             .await
     }
 
-    /// Tells the holder that there is news in the record.
-    pub async fn nudge(&self) {
+    /// Tells the holder the record's revision count. If this fails, it hears at its next save.
+    pub async fn nudge(&self, count: u64) {
         if let Some(snapshots) = self.snapshots {
-            self.briefly(snapshots.nudge(&self.key)).await;
+            let _heard_later = self.briefly(snapshots.nudge(&self.key, count)).await;
         }
     }
 
@@ -65,8 +68,8 @@ impl<'a> Beats<'a> {
         Ok(())
     }
 
-    async fn briefly<T>(&self, call: impl Future<Output = StoreResult<T>>) -> Option<T> {
+    async fn briefly<T>(&self, call: impl Future<Output = StoreResult<T>>) -> Result<T> {
         let deadline = Deadline::new(self.storage.runtime(), BRIEFLY);
-        deadline.within(call).await.ok()?.ok()
+        Ok(deadline.within(call).await??)
     }
 }

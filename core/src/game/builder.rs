@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt::Debug, marker::PhantomData, sync::Arc, tim
 
 use serde_json::{Map, Value};
 
-use super::{Context, context::ErrorHook};
+use super::{Context, context::Hooks};
 use crate::{
     Codec, Data, Effect, Encoding, Error, Event, Game, Grant, PATIENCE, PlayerId, Product,
     ProductId, Reason, RefundPolicy, Result, Runtime, Snapshots, Storage, Store, Timings, Verdict,
@@ -30,7 +30,7 @@ pub struct Builder<D> {
     closures: BTreeMap<ProductId, Closure>,
     refund: RefundPolicy,
     timings: Option<Timings>,
-    on_error: Option<ErrorHook>,
+    hooks: Hooks,
     /// The first mistake, kept for `build` to report.
     mistake: Option<String>,
     data: PhantomData<fn() -> D>,
@@ -86,7 +86,7 @@ impl<D: Data> Builder<D> {
             closures: BTreeMap::new(),
             refund: RefundPolicy::default(),
             timings: None,
-            on_error: None,
+            hooks: Hooks::default(),
             mistake: None,
             data: PhantomData,
         }
@@ -213,7 +213,13 @@ impl<D: Data> Builder<D> {
 
     /// Hears every error. Without it the library is silent.
     pub fn on_error(mut self, hook: impl Fn(PlayerId, &Error) + Send + Sync + 'static) -> Self {
-        self.on_error = Some(Box::new(hook));
+        self.hooks.on_error = Some(Box::new(hook));
+        self
+    }
+
+    /// Hears why a beat was a durable save and not a snapshot, which costs far more.
+    pub fn on_fallback(mut self, hook: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.hooks.on_fallback = Some(Box::new(hook));
         self
     }
 
@@ -235,12 +241,7 @@ impl<D: Data> Builder<D> {
         let storage = Storage::new(self.store, self.runtime, self.patience);
         let driver = Driver::new(storage, self.settings, self.schema.initial.clone());
         let rules = Rules::new(self.schema, self.products, self.closures, self.refund);
-        Ok(Game::new(Context::new(
-            rules,
-            driver,
-            timings,
-            self.on_error,
-        )))
+        Ok(Game::new(Context::new(rules, driver, timings, self.hooks)))
     }
 
     fn check(&self, timings: Timings) -> Result<(), String> {

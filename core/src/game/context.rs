@@ -10,27 +10,29 @@ use crate::{
     work::gifts,
 };
 
-pub(crate) type ErrorHook = Box<dyn Fn(PlayerId, &Error) + Send + Sync>;
+type ErrorHook = Box<dyn Fn(PlayerId, &Error) + Send + Sync>;
+type FallbackHook = Box<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Hooks {
+    pub on_error: Option<ErrorHook>,
+    pub on_fallback: Option<FallbackHook>,
+}
 
 pub(crate) struct Context {
     rules: Rules,
     driver: Driver,
     timings: Timings,
-    on_error: Option<ErrorHook>,
+    hooks: Hooks,
 }
 
 impl Context {
-    pub fn new(
-        rules: Rules,
-        driver: Driver,
-        timings: Timings,
-        on_error: Option<ErrorHook>,
-    ) -> Self {
+    pub fn new(rules: Rules, driver: Driver, timings: Timings, hooks: Hooks) -> Self {
         Self {
             rules,
             driver,
             timings,
-            on_error,
+            hooks,
         }
     }
 
@@ -81,26 +83,37 @@ impl Context {
             .await
     }
 
-    /// Carries out a decision from outside any session, and tells the holder of what it adds.
+    /// Carries out a decision from outside any session, and tells the holder of its write.
     pub async fn transact<T>(
         &self,
         player: PlayerId,
         mut decide: impl FnMut(&Facts) -> Decided<T>,
     ) -> Result<T> {
-        let mut has_news = false;
+        let mut news = None;
         let answer = self.driver.transact_eagerly(player, |facts| {
             let plan = decide(facts)?;
-            if let Plan::Commit(record, _) = &plan {
-                let has_grown = record.ledger().length() > facts.ledger().length();
-                has_news |= has_grown && record.lease().is_some();
+            if facts.record().lease().is_some() {
+                news = match &plan {
+                    Plan::Commit(..) | Plan::Prepare(_) => Some(facts.next_count()),
+                    // A replay may be of a write whose own nudge was lost.
+                    Plan::Answer(_) => Some(facts.count()),
+                    _ => news,
+                };
             }
             Ok(plan)
         });
-        let answer = answer.await?;
-        if has_news {
-            self.driver.beats(player).nudge().await;
+        let answer = answer.await;
+        if let Some(count) = news {
+            self.driver.beats(player).nudge(count).await;
         }
-        Ok(answer)
+        answer
+    }
+
+    /// Says why a beat has become a durable save.
+    pub fn report_fallback(&self, cause: &str) {
+        if let Some(hook) = &self.hooks.on_fallback {
+            hook(cause);
+        }
     }
 
     pub fn reported<T>(&self, player: PlayerId, result: Result<T>) -> Result<T> {
@@ -109,7 +122,7 @@ impl Context {
 
     /// Tells the error hook. A hook that panics must not change an answer.
     pub fn report(&self, player: PlayerId, error: &Error) {
-        if let Some(hook) = &self.on_error {
+        if let Some(hook) = &self.hooks.on_error {
             let _ = catch_unwind(AssertUnwindSafe(|| hook(player, error)));
         }
     }

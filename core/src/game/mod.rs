@@ -465,7 +465,17 @@ impl Game {
 
     /// One attempt to take the lease. After `in_use`, try again.
     pub async fn open_remote(&self, player: PlayerId, holder: &str) -> Result<Held> {
-        let held = remote::open(&self.context, player, holder).await;
+        self.open_remote_if(player, holder, |_| true).await
+    }
+
+    /// The same, but it takes the lease only if `is_wanted` accepts what would be handed over.
+    pub async fn open_remote_if(
+        &self,
+        player: PlayerId,
+        holder: &str,
+        is_wanted: impl FnMut(&Held) -> bool,
+    ) -> Result<Held> {
+        let held = remote::open(&self.context, player, holder, is_wanted).await;
         self.context.reported(player, held)
     }
 

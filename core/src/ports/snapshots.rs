@@ -15,9 +15,10 @@ pub struct Version {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Put {
-    Kept,
-    /// Kept, and someone has nudged the key since the last put.
-    Nudged,
+    /// With the greatest news that the key has been nudged with, unless the store has none.
+    Kept {
+        news: Option<u64>,
+    },
     /// A snapshot of a later version stays.
     Superseded,
     TooLarge,
@@ -36,6 +37,7 @@ pub trait Snapshots: Send + Sync {
 
     async fn get(&self, key: &str) -> StoreResult<Option<Vec<u8>>>;
 
-    /// Tells the key's holder, at its next put, to look at the record.
-    async fn nudge(&self, key: &str) -> StoreResult<()>;
+    /// Tells the key's holder how many times its record has been written. Every later put hears the
+    /// greatest such number, for as long as the snapshot lives, or for a minute if there is none.
+    async fn nudge(&self, key: &str, news: u64) -> StoreResult<()>;
 }

@@ -44,7 +44,7 @@ async fn row_04_in_a_session_the_retry_saves_again_without_granting_again() {
     shop.store.fault(Fault::Fail, 10);
     assert_eq!(
         [sell(&session, "a").await, sell(&session, "a").await],
-        [Err(Reason::Unavailable); 2]
+        [Err(Reason::Unresolved); 2]
     );
     assert_eq!(shop.events().await, []);
     assert_eq!(

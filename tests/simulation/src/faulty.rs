@@ -281,7 +281,7 @@ impl Snapshots for Machine {
         self.call(self.world.snapshots.get(key)).await
     }
 
-    async fn nudge(&self, key: &str) -> StoreResult<()> {
-        self.call(self.world.snapshots.nudge(key)).await
+    async fn nudge(&self, key: &str, news: u64) -> StoreResult<()> {
+        self.call(self.world.snapshots.nudge(key, news)).await
     }
 }

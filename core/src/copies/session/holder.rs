@@ -5,7 +5,10 @@ use std::time::Duration;
 use crate::{
     AfterSave, PlayerId, Put, Reason, Result, Version, Versioned,
     copies::catch_up::{Snapshot, WorkingCopy},
-    decide::lease::{self, Applicant, Opened, Saved, Watch},
+    decide::{
+        Plan,
+        lease::{self, Applicant, Opened, Saved, Watch},
+    },
     game::Context,
     model::ids::check_text,
 };
@@ -27,6 +30,7 @@ pub(super) async fn open(
     player: PlayerId,
     holder: &str,
     watch: &mut Watch,
+    mut may_take: impl FnMut(&Saved) -> Result<()>,
 ) -> Result<Saved> {
     check_text("a holder's name", holder)?;
     let driver = context.driver();
@@ -36,12 +40,20 @@ pub(super) async fn open(
         timings: context.timings(),
     };
     let opened = driver.transact(player, |facts| {
-        lease::open(context.rules(), facts, &applicant, watch)
+        let plan = lease::open(context.rules(), facts, &applicant, watch)?;
+        if let Plan::Commit(_, Opened::Taken(saved)) | Plan::Answer(Opened::Taken(saved)) = &plan {
+            may_take(saved)?;
+        }
+        Ok(plan)
     });
     match opened.await? {
-        Opened::Taken(saved) => Ok(*saved),
-        Opened::HeldBy(holder) => {
-            driver.beats(player).nudge().await;
+        Opened::Taken(saved) => {
+            // An earlier holder that still beats must hear that its lease has ended.
+            driver.beats(player).nudge(saved.position.revision).await;
+            Ok(*saved)
+        }
+        Opened::HeldBy { holder, revision } => {
+            driver.beats(player).nudge(revision).await;
             let why = format!("{holder} holds this player, and has been asked to let go");
             Err(Reason::InUse.because(why))
         }
@@ -56,10 +68,41 @@ pub(super) async fn beat(context: &Context, player: PlayerId, copy: WorkingCopy)
     let autosave = context.timings().autosave.as_millis() as u64;
     let is_save_due = at.abs_diff(copy.position().saved_at) >= autosave;
     let version = copy.position().version();
-    let bytes = Snapshot { at, copy }.to_bytes();
-    match beats.put(version, &bytes, SNAPSHOT_LIFE).await {
-        Some(Put::Kept) if !is_save_due => Beat::Enough,
-        _ => Beat::MustSave,
+    let snapshot = Snapshot { at, copy };
+    let put = beats
+        .put(version, &snapshot.to_bytes(), SNAPSHOT_LIFE)
+        .await;
+    let position = snapshot.copy.position();
+    match put {
+        Ok(Put::Kept { news }) if is_save_due || news > Some(position.revision) => Beat::MustSave,
+        Ok(Put::Kept { news: Some(_) }) if position.owed.is_empty() => Beat::Enough,
+        Ok(Put::Kept { .. }) => look(context, player, &snapshot.copy).await,
+        Ok(Put::Superseded) => Beat::MustSave,
+        Ok(Put::TooLarge) => {
+            context.report_fallback("the data is too large for the snapshot store");
+            Beat::MustSave
+        }
+        Err(error) => {
+            context.report_fallback(&error.message);
+            Beat::MustSave
+        }
+    }
+}
+
+/// Asks the record itself, for a copy that is owed something, or where the snapshot store has
+/// forgotten its news.
+async fn look(context: &Context, player: PlayerId, copy: &WorkingCopy) -> Beat {
+    let driver = context.driver();
+    let look = driver.query(player, |facts| lease::look(context.rules(), facts, copy));
+    let Ok(look) = look.await else {
+        // The snapshot is kept, and the next beat looks again.
+        return Beat::Enough;
+    };
+    driver.beats(player).nudge(look.revision).await;
+    if look.must_save {
+        Beat::MustSave
+    } else {
+        Beat::Enough
     }
 }
 
@@ -82,7 +125,7 @@ pub(super) async fn save(
             count: version.count.max(u32::MAX.into()),
             ..version
         };
-        driver.beats(player).put(last, &[], CLOSED_LIFE).await;
+        let _expires_anyway = driver.beats(player).put(last, &[], CLOSED_LIFE).await;
     }
     Ok(saved)
 }

@@ -87,7 +87,7 @@ impl<D: Data> Session<D> {
         let mut waited = Duration::ZERO;
         let mut watch = Watch::wary();
         let opened = loop {
-            match holder::open(context, player, holder, &mut watch).await {
+            match holder::open(context, player, holder, &mut watch, |_| Ok(())).await {
                 Err(error) if error.reason == Reason::InUse && waited < longest_wait => {}
                 result => break result?,
             }
@@ -143,7 +143,7 @@ impl<D: Data> Session<D> {
         Ok(())
     }
 
-    /// `apply` and `flush`. `Ok` means that the op is stored.
+    /// `apply` and `flush`. `Ok` means that the op is stored. After `Unresolved` it is still in the working copy, and a later save stores it.
     pub async fn commit(&self, op: Op) -> Result<Granted> {
         self.shared.reported(self.shared.commit(op).await)
     }

@@ -2,8 +2,11 @@
 
 use super::holder::{self, Beat};
 use crate::{
-    AfterSave, Json, PlayerId, Position, Reason, Result, copies::catch_up::WorkingCopy,
-    decide::lease::Watch, game::Context, limits,
+    AfterSave, Json, PlayerId, Position, Reason, Result,
+    copies::catch_up::WorkingCopy,
+    decide::lease::{Saved, Watch},
+    game::Context,
+    limits,
 };
 
 /// What a remote holder goes on with.
@@ -17,19 +20,33 @@ pub struct Held {
     pub asked: bool,
 }
 
-pub(crate) async fn open(context: &Context, player: PlayerId, holder: &str) -> Result<Held> {
+pub(crate) async fn open(
+    context: &Context,
+    player: PlayerId,
+    holder: &str,
+    mut is_wanted: impl FnMut(&Held) -> bool,
+) -> Result<Held> {
+    let mut held = None;
+    let may_take = |saved: &Saved| {
+        let offer = held.insert(Held {
+            position: saved.position.clone(),
+            data: Some(
+                context
+                    .rules()
+                    .schema()
+                    .filled_text(saved.record.data_text()),
+            ),
+            asked: false,
+        });
+        if is_wanted(offer) {
+            return Ok(());
+        }
+        Err(Reason::Unavailable
+            .because("the data could not be handed over, so the lease was not taken"))
+    };
     // Remote holders' beats are stamped by the service's own clocks, so the watch allows no skew.
-    let opened = holder::open(context, player, holder, &mut Watch::default()).await?;
-    Ok(Held {
-        position: opened.position,
-        data: Some(
-            context
-                .rules()
-                .schema()
-                .filled_text(opened.record.data_text()),
-        ),
-        asked: false,
-    })
+    holder::open(context, player, holder, &mut Watch::default(), may_take).await?;
+    Ok(held.expect("a lease is taken only once it has been offered"))
 }
 
 pub(crate) async fn beat(

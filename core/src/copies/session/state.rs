@@ -101,7 +101,15 @@ impl Shared {
             }
             Err(error) => return Err(error),
         };
-        let mut entries = self.save(&mut ledger).await?.entries.into_iter();
+        // The op stays in the working copy, so a failed save must not read as "nothing happened".
+        let saved = self
+            .save(&mut ledger)
+            .await
+            .map_err(|error| match error.reason {
+                Reason::Ended => error,
+                _ => Reason::Unresolved.because(error.message),
+            });
+        let mut entries = saved?.entries.into_iter();
         let stored = entries
             .find(|entry| entry.name == pending.name)
             .ok_or_else(ended)?;
@@ -191,7 +199,7 @@ impl Shared {
             &entries,
             self.context.driver().now(),
         );
-        copy.mark_saved(saved.position.saved_at);
+        copy.mark_saved(&saved.position);
         ledger.clone_from(saved.record.ledger());
         if after == AfterSave::LetGo {
             *state = State::Closed;

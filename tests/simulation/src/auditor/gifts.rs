@@ -8,7 +8,7 @@ impl History {
             .entries
             .iter()
             .filter_map(|(later, _)| later.target.as_ref());
-        targets.any(|target| target.seq == entry.seq)
+        targets.any(|target| target.seq == entry.seq && target.is_undone())
     }
 
     /// How many standing entries hold the goods of a link.

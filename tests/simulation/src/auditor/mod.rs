@@ -53,6 +53,7 @@ fn goods(entry: &Entry, earlier: &[(Entry, Goods)]) -> Goods {
         (Some("coins"), _) => [100, 0, 0],
         (Some("gems"), _) => [0, 7, 0],
         (Some("item"), _) => [0, 0, 1],
+        (_, Some(target)) if !target.is_undone() => [0; 3],
         (_, Some(target)) => earlier
             .get(target.seq - 1)
             .map_or([0; 3], |(_, goods)| goods.map(|amount| -amount)),

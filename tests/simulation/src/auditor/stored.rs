@@ -47,7 +47,22 @@ pub struct Entry {
     pub gives: Option<String>,
     #[serde(default)]
     pub gift: Gift,
-    pub target: Option<Numbered>,
+    pub target: Option<Target>,
+}
+
+#[derive(Deserialize)]
+pub struct Target {
+    pub seq: usize,
+    /// None for a refund that only records.
+    pub policy: Option<String>,
+    #[serde(default)]
+    pub cancels: bool,
+}
+
+impl Target {
+    pub fn is_undone(&self) -> bool {
+        self.cancels || self.policy.is_some()
+    }
 }
 
 #[derive(Default, Deserialize)]

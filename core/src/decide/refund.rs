@@ -7,7 +7,9 @@
 use super::{Decided, Facts, Plan, Stop, grant, lease, trail};
 use crate::{
     Awaits, Choice, Entry, Granted, Id, Kind, OnceName, Reason, Record, RefundPolicy, Seq, Target,
-    Waiting, limits, model::mark::owes, rules::Rules,
+    Waiting, limits,
+    model::{json, mark::owes},
+    rules::Rules,
 };
 
 /// The entries about one name's refund, oldest first. Each has the next in a row of derived names.
@@ -234,6 +236,11 @@ fn reverse(
         let changed = rules
             .reverse(record.data_text(), trail, entry.seq, policy)
             .map_err(|why| Reason::Refused.because(why))?;
+        if json::to_bytes(&changed.did).len() > 2 * limits::ENTRY_BYTES {
+            let why = "what it would put back is too large for one entry: refund it under the \
+                       policy `record`, and mend the data with effects";
+            return Err(Reason::Refused.because(why).into());
+        }
         record.accept(changed.data);
         did = changed.did;
     }

@@ -1,10 +1,12 @@
 //! One SQLite file. A write is on disk before it is answered, and any number of processes may share
 //! the file.
 
+mod file;
+mod janitor;
 mod outbox;
 mod worker;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use grantonce_core::{
@@ -12,20 +14,40 @@ use grantonce_core::{
 };
 use rusqlite::{Connection, OptionalExtension, Row, params, types::Type};
 
-use self::worker::{Role, Worker};
+use self::{
+    file::IfMissing,
+    janitor::Janitor,
+    worker::{Role, Worker},
+};
 
 pub struct SqliteStore {
     reader: Worker,
     writer: Worker,
+    janitor: Janitor,
 }
 
 impl SqliteStore {
     /// The file and its tables are made on first use.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        let path = path.into();
+        Self::start(path.into(), IfMissing::Make)
+    }
+
+    /// Every call fails while there is no store in the file. An empty store in its place would grant
+    /// old receipts again.
+    pub fn existing(path: impl Into<PathBuf>) -> Self {
+        Self::start(path.into(), IfMissing::Fail)
+    }
+
+    /// Whether there is no file at the path, or one that has never held a store.
+    pub fn is_missing(path: &Path) -> bool {
+        file::is_missing(path)
+    }
+
+    fn start(path: PathBuf, if_missing: IfMissing) -> Self {
         Self {
-            reader: Worker::start(path.clone(), Role::Reader),
-            writer: Worker::start(path, Role::Writer),
+            reader: Worker::start(path.clone(), if_missing, Role::Reader),
+            writer: Worker::start(path.clone(), if_missing, Role::Writer),
+            janitor: Janitor::start(path),
         }
     }
 }
@@ -181,23 +203,18 @@ impl Store for SqliteStore {
             }
         }
         let notices = [key.to_owned(), ledger.to_string()];
-        let tidy = move |db: &Connection| {
-            db.execute(
-                "DELETE FROM outbox WHERE key = ? AND instr(notice, ?)",
-                notices.each_ref(),
-            )?;
-            db.execute("DELETE FROM records WHERE expires < unixepoch() * 1000", [])
-        };
-        self.writer.query(tidy).await?;
-        // The log holds old copies of pages until it is emptied.
-        self.reader
-            .query(|db| db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)"))
-            .await
+        let sql = "DELETE FROM outbox WHERE key = ? AND instr(notice, ?)";
+        self.writer
+            .query(move |db| db.execute(sql, notices.each_ref()))
+            .await?;
+        self.janitor.clean_up_now().await;
+        Ok(())
     }
 
     async fn shelve(&self, shelf: &str, id: &str, bytes: Option<Vec<u8>>) -> StoreResult<()> {
         let shelf = shelf.to_owned();
         let id = id.to_owned();
+        let is_deletion = bytes.is_none();
         let shelve = move |db: &Connection| match &bytes {
             Some(bytes) => db.execute(
                 "INSERT OR REPLACE INTO shelves VALUES (?, ?, ?)",
@@ -208,7 +225,11 @@ impl Store for SqliteStore {
                 [&shelf, &id],
             ),
         };
-        self.writer.query(shelve).await.map(drop)
+        self.writer.query(shelve).await?;
+        if is_deletion {
+            self.janitor.note_deletion();
+        }
+        Ok(())
     }
 
     async fn browse(

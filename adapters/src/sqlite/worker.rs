@@ -1,19 +1,14 @@
 //! A thread that owns one connection. The writer commits all waiting jobs together, so they share
 //! one `fsync`.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::mpsc,
-    time::Duration,
-};
+use std::{path::PathBuf, sync::mpsc};
 
 use grantonce_core::{StoreError, StoreResult};
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
+use super::file::{self, IfMissing};
 use crate::failure::Failure;
-
-const SCHEMA: &str = include_str!("schema.sql");
 
 const BATCH: usize = 512;
 
@@ -53,20 +48,21 @@ pub(super) enum Role {
 pub(super) struct Worker(mpsc::Sender<Box<dyn Job>>);
 
 impl Worker {
-    pub fn start(path: PathBuf, role: Role) -> Self {
+    pub fn start(path: PathBuf, if_missing: IfMissing, role: Role) -> Self {
         let (sender, jobs) = mpsc::channel::<Box<dyn Job>>();
         std::thread::spawn(move || {
             let mut connection = None;
+            let connect = || file::open(&path, if_missing);
             if role == Role::Writer {
-                // The file is made at once, and after a failure by the next job.
-                connection = connect(&path).ok();
+                // The file is opened at once, and after a failure by the next job.
+                connection = connect().ok();
             }
             while let Ok(first) = jobs.recv() {
                 let mut batch = vec![first];
                 if role == Role::Writer {
                     batch.extend(jobs.try_iter().take(BATCH));
                 }
-                let committed = run(&path, &mut connection, &mut batch, role);
+                let committed = run(connect, &mut connection, &mut batch, role);
                 for job in batch {
                     job.answer(committed.clone());
                 }
@@ -103,7 +99,7 @@ impl Worker {
 }
 
 fn run(
-    path: &Path,
+    connect: impl Fn() -> rusqlite::Result<Connection>,
     connection: &mut Option<Connection>,
     batch: &mut [Box<dyn Job>],
     role: Role,
@@ -112,7 +108,7 @@ fn run(
     let before = |error| Failure::Rejected(describe(error));
     let connection = match connection {
         Some(connection) => connection,
-        None => connection.insert(connect(path).map_err(before)?),
+        None => connection.insert(connect().map_err(before)?),
     };
     if role == Role::Reader {
         return batch
@@ -130,36 +126,4 @@ fn run(
     transaction
         .commit()
         .map_err(|error| Failure::Unknown(describe(error)))
-}
-
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open(path)?;
-    // SQLite's own handler sleeps up to 100 ms, which lets a busy process starve another on the
-    // same file.
-    connection.busy_handler(Some(|tries| {
-        std::thread::sleep(Duration::from_micros(500));
-        tries < 2_000
-    }))?;
-    // `secure_delete` is for erasure. `fullfsync` is what makes a commit durable on macOS.
-    let set_up = || {
-        connection.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-             PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;",
-        )?;
-        connection.execute_batch(SCHEMA)
-    };
-    // Switching a new file to WAL skips the busy handler when two connections race to do it.
-    let is_busy = |result: &rusqlite::Result<()>| {
-        result
-            .as_ref()
-            .is_err_and(|error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
-    };
-    let mut result = set_up();
-    for _ in 0..3 {
-        if is_busy(&result) {
-            std::thread::sleep(Duration::from_millis(20));
-            result = set_up();
-        }
-    }
-    result.map(|()| connection)
 }

@@ -29,6 +29,7 @@ impl Audit {
             .since
             .map_or(0, |since| since.as_millisecond().max(0) as u64);
         let made_by = self.key.map(|key| MadeBy { key, since });
+        context.require_stores(&context.games()).await?;
         let mut audit = audit::Audit::default();
         let progress = output::progress("players", None);
         for name in context.games() {

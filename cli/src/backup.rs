@@ -12,13 +12,14 @@ pub async fn export(context: &Context, studio: Option<&str>) -> Result<()> {
     let mut games = context.games();
     games.retain(|game| studio.is_none_or(|studio| service.studio_of(game) == studio));
     ensure!(!games.is_empty(), "no game of the config is chosen");
-    context.ensure_stored(&games)?;
+    context.require_stores(&games).await?;
     let mut out = BufWriter::new(stdout().lock());
     let progress = output::progress("players", None);
     backup::export(service, &games, &mut out, || progress.inc(1)).await
 }
 
 pub async fn import(context: &Context) -> Result<()> {
+    context.require_stores(&context.games()).await?;
     let warn = |error| eprintln!("{}", output::plain(&format!("{error:#}")));
     let mut importer = Importer::new(&context.service, context.options.game.as_deref(), warn);
     let read = read_lines(&mut importer).await;

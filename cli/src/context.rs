@@ -1,13 +1,11 @@
 //! What a command works on.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use anyhow::{Result, bail};
+use futures_util::future::try_join_all;
 use grantonce_core::Game;
-use grantonce_service::{
-    Service,
-    config::{Config, Storage},
-};
+use grantonce_service::{Service, config::Config};
 
 use crate::{DEFAULT_CONFIG, Options};
 
@@ -51,33 +49,23 @@ impl Context {
     }
 
     pub async fn game(&self) -> Result<&Game> {
-        Ok(self.service.lasting_game(self.game_name()?).await?)
+        let name = self.game_name()?;
+        self.require_stores(&[name]).await?;
+        Ok(self.service.lasting_game(name).await?)
     }
 
-    /// SQLite makes a missing file, so a backup or an erasure from a misplaced config would seem to
-    /// succeed.
-    pub fn ensure_stored(&self, games: &[&str]) -> Result<()> {
-        let missing = |game: &&str| match self.storage(game) {
-            Storage::Sqlite(file) => {
-                Some(self.service.config.folder.join(file)).filter(|path| !path.exists())
-            }
-            _ => None,
-        };
-        match games
+    /// Fails if the store of one of these games has never been made.
+    pub async fn require_stores(&self, games: &[&str]) -> Result<()> {
+        let studios: BTreeSet<_> = games
             .iter()
-            .map(missing)
-            .collect::<Option<Vec<_>>>()
-            .as_deref()
-        {
-            Some([path, ..]) => bail!(
-                "there is no file {}, so nothing is stored there",
-                path.display()
-            ),
-            _ => Ok(()),
-        }
-    }
-
-    fn storage(&self, game: &str) -> &Storage {
-        &self.service.config.studios[self.service.studio_of(game)].storage
+            .map(|game| self.service.studio_of(game))
+            .collect();
+        try_join_all(
+            studios
+                .into_iter()
+                .map(|studio| self.service.require_store(studio)),
+        )
+        .await?;
+        Ok(())
     }
 }

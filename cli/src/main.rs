@@ -101,7 +101,7 @@ enum Command {
 
 #[derive(Subcommand)]
 enum Storage {
-    /// Create the tables that the config needs
+    /// Make the files and tables that the config names. No other command makes one
     Init,
 }
 

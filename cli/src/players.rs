@@ -245,7 +245,6 @@ pub struct Erase {
 
 impl Erase {
     pub async fn run(self, context: &Context) -> Result<()> {
-        context.ensure_stored(&[context.game_name()?])?;
         let game = context.game().await?.name();
         let player = self.player;
         if !self.yes {

@@ -33,8 +33,16 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
     let sample_key = (options.config.is_none() && !default.exists())
         .then(|| sample::write(default))
         .transpose()?;
-    let service = Context::load(options)?.service;
+    let context = Context::load(options)?;
+    let service = context.service.clone();
     service.check_environment().await?;
+    if sample_key.is_some() {
+        for studio in service.config.studios.keys() {
+            service.make_store(studio).await?;
+        }
+    }
+    let games: Vec<_> = service.config.games.keys().map(String::as_str).collect();
+    context.require_stores(&games).await?;
     logs::start();
     set_up_games(&service).await?;
     let followers = Followers::new(service.clone());

@@ -1,8 +1,10 @@
 //! `check` and `storage init`.
 
 use anyhow::{Context as _, Result, ensure};
-use grantonce_adapters::Table;
-use grantonce_service::config::{Secret, Storage};
+use grantonce_service::{
+    Made,
+    config::{Secret, Storage},
+};
 use serde_json::json;
 
 use crate::{Context, output};
@@ -11,7 +13,10 @@ pub async fn check(context: &Context) -> Result<()> {
     let service = &context.service;
     let mut results = Vec::new();
     for name in context.games() {
-        let tried = async { service.game(name).await?.did_apply(0, "check").await };
+        let tried = async {
+            service.require_store(service.studio_of(name)).await?;
+            service.game(name).await?.did_apply(0, "check").await
+        };
         results.push((
             format!("game {name}: codec and storage"),
             tried.await.err().map(|error| error.message),
@@ -67,28 +72,16 @@ pub async fn check(context: &Context) -> Result<()> {
 
 pub async fn init_storage(context: &Context) -> Result<()> {
     for (name, studio) in &context.service.config.studios {
-        let Storage::DynamoDb(table) = &studio.storage else {
-            let storage = context.service.storage(name).await;
-            let opened = storage.retry(|| storage.store().read("")).await;
-            opened.with_context(|| format!("studio {name}"))?;
-            output::line(format!("{name}: its storage is ready"))?;
-            continue;
+        let made = context.service.make_store(name).await;
+        let verb = match made.with_context(|| format!("studio {name}"))? {
+            Made::Now => "created",
+            Made::Before => "found",
         };
-        let created = context
-            .service
-            .dynamodb(studio, table)
-            .await
-            .create_table()
-            .await
-            .with_context(|| format!("table {table}"))?;
-        output::line(format!(
-            "{name}: {} the table {table}",
-            if created == Table::Created {
-                "created"
-            } else {
-                "found"
-            }
-        ))?;
+        output::line(match &studio.storage {
+            Storage::Sqlite(path) => format!("{name}: {verb} the file {}", path.display()),
+            Storage::DynamoDb(table) => format!("{name}: {verb} the table {table}"),
+            Storage::Memory => format!("{name}: `memory:` needs nothing made"),
+        })?;
     }
     Ok(())
 }

@@ -20,7 +20,7 @@ mod walk;
 pub use erase::erase;
 pub use routes::{openapi, router};
 pub use secrets::sha256;
-pub use service::Service;
+pub use service::{Made, Service};
 
 /// Reads a file that a person saved: UTF-8, or UTF-16 with its byte-order mark.
 fn text(bytes: &[u8]) -> Result<std::borrow::Cow<'_, str>, String> {

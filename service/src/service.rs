@@ -4,10 +4,11 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, Weak},
+    time::Duration,
 };
 
 use grantonce_adapters::{
-    DynamoStore, MemorySnapshots, MemoryStore, RedisSnapshots, SqliteStore,
+    DynamoStore, MemorySnapshots, MemoryStore, RedisSnapshots, SqliteStore, Table,
     aws::{self, SdkConfig},
     system,
 };
@@ -20,6 +21,16 @@ use crate::{
     roblox::Inbox,
     secrets::Secrets,
 };
+
+/// How long a start waits to hear that a table is missing.
+const LOOKING: Duration = Duration::from_secs(2);
+
+/// When a store was made.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Made {
+    Now,
+    Before,
+}
 
 pub struct Service {
     pub config: Config,
@@ -110,12 +121,55 @@ impl Service {
             .collect()
     }
 
+    /// Fails if a studio's store has never been made. One that is only down is no such failure.
+    pub async fn require_store(&self, name: &str) -> Result<()> {
+        let studio = &self.config.studios[name];
+        let missing = match &studio.storage {
+            Storage::Sqlite(path) => {
+                let path = self.config.folder.join(path);
+                let shown = std::path::absolute(&path).unwrap_or_else(|_| path.clone());
+                SqliteStore::is_missing(&path)
+                    .then(|| format!("there is no file {} with a store in it", shown.display()))
+            }
+            Storage::DynamoDb(table) => {
+                let asked = async { self.dynamodb(studio, table).await.is_missing().await };
+                let is_missing = tokio::time::timeout(LOOKING, asked).await == Ok(true);
+                is_missing.then(|| format!("there is no table {table} in this Region"))
+            }
+            Storage::Memory => None,
+        };
+        missing.map_or(Ok(()), |missing| {
+            Err(Reason::Invalid.because(format!(
+                "studio {name}: {missing}. If this config has sold anything, find that store: an \
+                 empty one would grant old receipts again. To make a new one, run `grantonce storage init`"
+            )))
+        })
+    }
+
+    /// Makes a studio's store, unless it is there.
+    pub async fn make_store(&self, name: &str) -> Result<Made> {
+        let studio = &self.config.studios[name];
+        let is_new = match &studio.storage {
+            Storage::Sqlite(path) => {
+                let path = self.config.folder.join(path);
+                let is_new = SqliteStore::is_missing(&path);
+                SqliteStore::new(path).read("").await?;
+                is_new
+            }
+            Storage::DynamoDb(table) => {
+                self.dynamodb(studio, table).await.create_table().await? == Table::Created
+            }
+            Storage::Memory => false,
+        };
+        Ok(if is_new { Made::Now } else { Made::Before })
+    }
+
     async fn store(&self, name: &str) -> &Arc<dyn Store> {
         let studio = &self.config.studios[name];
         let open = || async {
             match &studio.storage {
                 Storage::Sqlite(path) => {
-                    Arc::new(SqliteStore::new(self.config.folder.join(path))) as Arc<dyn Store>
+                    Arc::new(SqliteStore::existing(self.config.folder.join(path))) as Arc<dyn Store>
                 }
                 Storage::DynamoDb(table) => Arc::new(self.dynamodb(studio, table).await),
                 Storage::Memory => Arc::new(MemoryStore::default()),

@@ -169,7 +169,16 @@ impl Site {
         }
     }
 
+    /// With its SQLite file made, unless the config is one that must be refused.
     pub fn new(config: &str) -> Self {
+        let site = Self::without_store(config);
+        if config.contains("sqlite:") {
+            site.run(&["storage", "init"]);
+        }
+        site
+    }
+
+    pub fn without_store(config: &str) -> Self {
         let site = Self::empty();
         site.write("grantonce.toml", config);
         site

@@ -100,6 +100,11 @@ impl DynamoStore {
         table::create(&self.settings, &self.table).await
     }
 
+    /// Whether DynamoDB says that there is no such table. It is not if DynamoDB cannot be reached.
+    pub async fn is_missing(&self) -> bool {
+        self.read(RECORD).await == Err(cause("ResourceNotFoundException"))
+    }
+
     /// The table's stream, by which its notices travel.
     pub fn stream(&self) -> DynamoStream {
         DynamoStream::new(&self.settings, &self.table)

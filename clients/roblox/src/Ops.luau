@@ -40,7 +40,7 @@ function Ops.didApply(context: Types.Context, userId: number, name: string): (bo
 	if type(name) ~= "string" or name == "" then
 		return nil, "invalid"
 	end
-	local reply = send(context, "GET", userId, `/once/{HttpService:UrlEncode(name)}`, nil)
+	local reply = send(context, "GET", userId, `/once?name={HttpService:UrlEncode(name)}`, nil)
 	return reply.body and reply.body.applied, reply.reason
 end
 

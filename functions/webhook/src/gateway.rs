@@ -7,8 +7,22 @@ use axum::{
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
 use lambda_http::{LambdaEvent, request::LambdaRequest};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 use tower::ServiceExt;
+
+/// What would end a URI, or spoil it.
+const NOT_IN_URI: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'#')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'`')
+    .add(b'\\');
+
+/// An HTTP API has decoded the path already, and the router will decode it again.
+const IN_DECODED_PATH: &AsciiSet = &NOT_IN_URI.add(b'%').add(b'?');
 
 struct Call {
     method: Method,
@@ -26,12 +40,13 @@ fn call(event: LambdaRequest) -> Result<Call, &'static str> {
         LambdaRequest::ApiGatewayV2(event) => {
             let path = event.raw_path.unwrap_or_default();
             let stage = event.request_context.stage.unwrap_or_default();
+            let unstaged = path.strip_prefix(&format!("/{stage}"));
+            let path = unstaged
+                .filter(|rest| rest.starts_with('/'))
+                .unwrap_or(&path);
             Ok(Call {
                 method: event.request_context.http.method,
-                path: path
-                    .strip_prefix(&format!("/{stage}/"))
-                    .map(|rest| format!("/{rest}"))
-                    .unwrap_or(path),
+                path: utf8_percent_encode(path, IN_DECODED_PATH).to_string(),
                 query: event.raw_query_string.unwrap_or_default(),
                 headers: event.headers,
                 body: event.body,
@@ -82,9 +97,13 @@ pub async fn invoke(
         |error| Body::from_stream(futures_util::stream::iter([Err::<Vec<u8>, _>(error)])),
         Body::from,
     ));
-    *request.uri_mut() = format!("{}?{query}", path.replace(' ', "%20"))
-        .parse()
-        .unwrap_or_default();
+    *request.uri_mut() = format!(
+        "{}?{}",
+        utf8_percent_encode(&path, NOT_IN_URI),
+        utf8_percent_encode(&query, NOT_IN_URI)
+    )
+    .parse()
+    .unwrap_or_default();
     *request.method_mut() = method;
     *request.headers_mut() = headers;
     // With the invocation's id, a log line can be matched to Lambda's own.

@@ -3,7 +3,12 @@
 use grantonce_tests::{sample::*, *};
 
 fn released(site: &Site) -> std::process::Command {
-    site.command(std::env::var_os("GRANTONCE_RELEASED").expect("run `tests/run package`"))
+    let config = site.read("grantonce.toml").replace("sessions = true", "");
+    site.write("released.toml", config);
+    let binary = std::env::var_os("GRANTONCE_RELEASED").expect("run `tests/run package`");
+    let mut command = site.command(binary);
+    command.env("GRANTONCE_CONFIG", "released.toml");
+    command
 }
 
 fn serve_released(site: &Site) -> Server {

@@ -16,11 +16,16 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::net::TcpListener;
+use tokio_io_timeout::TimeoutStream;
 
 use crate::{Context, DEFAULT_CONFIG, Options, output, sample};
 
 /// How long a connection may stay idle, or take over its headers.
 const HEADERS: Duration = Duration::from_secs(30);
+/// How long a client may leave its reply unread.
+const UNREAD: Duration = Duration::from_secs(10);
+/// What a connection may hold of a request that waits its turn.
+const BUFFER_BYTES: usize = 128 << 10;
 /// Longer than any request takes.
 const DRAIN: Duration = Duration::from_secs(5);
 
@@ -64,7 +69,9 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
     let router = TowerToHyperService::new(router);
     let connections = GracefulShutdown::new();
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEADERS);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(HEADERS)
+        .max_buf_size(BUFFER_BYTES);
     loop {
         tokio::select! {
             () = &mut stop => break,
@@ -73,7 +80,9 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) => {
                     let _only_a_hint = stream.set_nodelay(true);
-                    let connection = http.serve_connection(TokioIo::new(stream), router.clone());
+                    let mut stream = TimeoutStream::new(stream);
+                    stream.set_write_timeout(Some(UNREAD));
+                    let connection = http.serve_connection(TokioIo::new(Box::pin(stream)), router.clone());
                     tokio::spawn(connections.watch(connection));
                 }
                 // Most likely out of file descriptors, which passes as connections end.

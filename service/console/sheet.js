@@ -8,7 +8,7 @@ const ROWS_SHOWN = 100;
 
 /**
  * @typedef {{ line: number, player: string, product: string, args: unknown, repeats: boolean }} Row
- * @typedef {{ ok?: { outcome: string }, message?: string }} Result
+ * @typedef {{ ok?: { outcome: string }, message?: string, again?: boolean }} Result
  * @typedef {{ results: Result[], faulty: boolean }} Run
  */
 
@@ -16,15 +16,18 @@ const ROWS_SHOWN = 100;
 async function run(place, rows, settings) {
   const progress = el("progress", { max: rows.length, value: 0 });
   place.replaceChildren(progress);
+  /** @type {Result[]} */
   const results = [];
+  const waiting = [...rows.keys()];
   let faulty = false;
   try {
-    while (results.length < rows.length) {
-      const players = rows.slice(results.length, results.length + ROWS_PER_REQUEST);
-      const answer = await call("POST", "/sheets/rows", { players, ...settings });
-      results.push(...answer.players);
+    while (waiting.length > 0) {
+      const sent = waiting.splice(0, ROWS_PER_REQUEST);
+      const answer = await call("POST", "/sheets/rows", { players: sent.map((index) => rows[index]), ...settings });
+      for (const [at, index] of sent.entries()) results[index] = answer.players[at];
+      waiting.unshift(...sent.filter((index) => results[index].again));
       faulty ||= answer.faulty;
-      progress.value = results.length;
+      progress.value = rows.length - waiting.length;
     }
   } finally {
     progress.remove();

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use axum::{
     extract::FromRequestParts,
-    http::{StatusCode, header::AUTHORIZATION, request::Parts},
+    http::{header::AUTHORIZATION, request::Parts},
 };
 use grantonce_core::{By, Game};
+use tokio::sync::Semaphore;
 
 use crate::{
     Service,
@@ -26,6 +27,8 @@ pub struct Caller<const ALLOWED: u8> {
     pub game: Game,
     pub key: String,
     pub role: Role,
+    /// For each player's record that a large read holds at once.
+    pub slots: Arc<Semaphore>,
 }
 
 impl<const ALLOWED: u8> Caller<ALLOWED> {
@@ -67,16 +70,15 @@ impl<const ALLOWED: u8> FromRequestParts<Arc<Service>> for Caller<ALLOWED> {
             Role::Admin => true,
         };
         if !allowed {
-            return Err(Problem::new(
-                StatusCode::FORBIDDEN,
-                "forbidden",
-                format!("the role of the key {key} does not allow this"),
-            ));
+            return Err(Problem::forbidden(format!(
+                "the role of the key {key} does not allow this"
+            )));
         }
         Ok(Self {
             game: service.game(&name).await?.clone(),
             key: key.to_owned(),
             role,
+            slots: service.slots(config.studio.get_ref()),
         })
     }
 }

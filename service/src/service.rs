@@ -13,7 +13,7 @@ use grantonce_adapters::{
     system,
 };
 use grantonce_core::{Encoding, Game, PATIENCE, Reason, Result, Snapshots, Store};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 
 use crate::{
     config::{Config, GameConfig, Secret, SnapshotStore, Storage, Studio},
@@ -24,6 +24,10 @@ use crate::{
 
 /// How long a start waits to hear that a table is missing.
 const LOOKING: Duration = Duration::from_secs(2);
+
+/// Players whose records the batches and pages of one studio may hold at once. Each studio has its
+/// own, so that one's dead store holds up no other.
+const SLOTS: usize = 48;
 
 /// When a store was made.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +44,7 @@ pub struct Service {
     stores: BTreeMap<String, OnceCell<Arc<dyn Store>>>,
     snapshots: BTreeMap<String, OnceCell<Arc<dyn Snapshots>>>,
     games: BTreeMap<String, OnceCell<Game>>,
+    slots: BTreeMap<String, Arc<Semaphore>>,
 }
 
 fn cells<'a, T>(names: impl Iterator<Item = &'a String>) -> BTreeMap<String, OnceCell<T>> {
@@ -55,6 +60,11 @@ impl Service {
             stores: cells(config.studios.keys()),
             snapshots: cells(config.studios.keys()),
             games: cells(config.games.keys()),
+            slots: config
+                .studios
+                .keys()
+                .map(|name| (name.clone(), Semaphore::new(SLOTS).into()))
+                .collect(),
             config,
         })
     }
@@ -111,6 +121,10 @@ impl Service {
     /// The studio of a game in the config.
     pub fn studio_of(&self, game: &str) -> &str {
         self.config.games[game].get_ref().studio.get_ref()
+    }
+
+    pub(crate) fn slots(&self, studio: &str) -> Arc<Semaphore> {
+        self.slots[studio].clone()
     }
 
     pub fn products(&self, game: &str) -> Vec<String> {

@@ -22,6 +22,7 @@ webhook_secrets = ["env:OLD_HOOK", "env:NEW_HOOK"]
 studio = "acme"
 universe_id = 111
 start_place_id = 222
+sessions = true
 defaults = { coins = 0, inventory = [] }
 
 [games.obby.keys]

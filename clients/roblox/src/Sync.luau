@@ -108,7 +108,10 @@ local function round(context: Types.Context)
 	end
 	for index, each in asked do
 		local part: any = parts[index]
-		if part then
+		if part and part.again then
+			Sync.wake(context, each.presence)
+			continue
+		elseif part then
 			Signal.guard(context, each.presence.player, function()
 				answer(context, each, part)
 			end)

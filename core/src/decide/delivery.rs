@@ -8,6 +8,10 @@ use crate::{
 
 /// Entries in one feed. A poll carries many players' feeds, and the reply must stay small.
 const FEED: usize = 25;
+/// A feed ends with the entry that passes this.
+const FEED_BYTES: usize = 128 << 10;
+/// The owed entries that a new profile starts with cannot be paged.
+const OWED_BYTES: usize = 2 << 20;
 
 /// Takes a server's report and answers with what its profile lacks; `None` if this ledger never
 /// issued the profile's cursor. It stores something only when the mark moves.
@@ -30,7 +34,13 @@ pub(crate) fn feed(facts: &Facts, ask: &Ask) -> Decided<Option<Feed>> {
     };
     if let Some(after) = after {
         let ledger = facts.ledger();
-        let entries = facts.entries(after.seq.until(ledger.length()).take(FEED))?;
+        let mut entries = facts.entries(after.seq.until(ledger.length()).take(FEED))?;
+        let mut bytes = 0;
+        entries.retain(|entry| {
+            let has_room = bytes < FEED_BYTES;
+            bytes += entry.size();
+            has_room
+        });
         feed.more = entries
             .last()
             .is_some_and(|last| last.seq < ledger.length());
@@ -116,13 +126,15 @@ fn start(facts: &Facts, mark: &Mark, profile: Option<&str>) -> Result<Start, Sto
     if was_rolled_back {
         return Ok(Start::default());
     }
+    let owed = facts.owed_entries(&mark.owed)?;
+    if owed.iter().map(|entry| entry.size()).sum::<usize>() > OWED_BYTES {
+        return Err(refused(format!(
+            "this player is owed over {OWED_BYTES} bytes of entries: support must dismiss some"
+        )));
+    }
     Ok(Start {
         cursor: cursor_at(facts, mark.seq)?,
-        owed: facts
-            .owed_entries(&mark.owed)?
-            .into_iter()
-            .cloned()
-            .collect(),
+        owed: owed.into_iter().cloned().collect(),
     })
 }
 

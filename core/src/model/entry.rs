@@ -292,8 +292,13 @@ impl Entry {
         self.kind.terms() == twin.kind.terms() && self.grants() == twin.grants()
     }
 
+    /// Its bytes as JSON.
+    pub fn size(&self) -> usize {
+        json::to_bytes(self).len()
+    }
+
     pub(crate) fn check_size(&self) -> Result<(), String> {
-        let bytes = json::to_bytes(self).len();
+        let bytes = self.size();
         if bytes > limits::ENTRY_BYTES {
             return Err(format!(
                 "the entry would take {bytes} bytes, past the limit of {}",

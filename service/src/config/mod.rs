@@ -76,6 +76,9 @@ pub struct GameConfig {
     pub recent: Option<Spanned<usize>>,
     #[serde(default)]
     pub refund: RefundPolicy,
+    /// Game keys may hold players' data, and store whatever they like in it.
+    #[serde(default)]
+    pub sessions: bool,
     #[serde(default)]
     pub keys: BTreeMap<String, Key>,
     #[serde(default)]

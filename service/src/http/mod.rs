@@ -2,19 +2,22 @@
 //! errors.
 
 mod extract;
+pub mod memory;
 mod problem;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::{
     BoxError, Json, Router,
+    body::{HttpBody, to_bytes},
     error_handling::HandleErrorLayer,
     extract::Request,
     http::{HeaderValue, Method, StatusCode, header},
     middleware::{self, Next},
-    response::Response,
+    response::{IntoResponse, Response},
 };
 use grantonce_core::Reason;
+use tokio::time::Instant;
 use tower::ServiceBuilder;
 use tower_http::{
     decompression::RequestDecompressionLayer,
@@ -22,8 +25,9 @@ use tower_http::{
 };
 use tracing::{Instrument, field::Empty};
 
+use self::memory::{Room, SMALL, Share};
 pub use self::{
-    extract::{Body, LARGE, Params, Player, Raw, path_param},
+    extract::{Body, LARGE, Params, Player, Raw, USUAL, path_param, read_json},
     problem::Problem,
 };
 use crate::logs::{self, Metric};
@@ -31,6 +35,22 @@ use crate::logs::{self, Metric};
 /// Roblox gives a webhook 5 s. The core gives up on storage after 3 s, so this is only the
 /// backstop.
 const DEADLINE: Duration = Duration::from_millis(3_800);
+
+/// Work that has not begun this long into its request is left for another.
+pub const LAST_START: Duration = Duration::from_millis(2_500);
+
+/// When a request came.
+#[derive(Clone, Copy)]
+pub struct Began(Instant);
+
+impl Began {
+    pub fn of(request: &Request) -> Instant {
+        request
+            .extensions()
+            .get()
+            .map_or_else(Instant::now, |Self(at)| *at)
+    }
+}
 
 pub type Answer<T> = Result<Json<T>, Problem>;
 
@@ -49,21 +69,46 @@ pub fn wrap(router: Router) -> Router {
 }
 
 async fn timed_out(method: Method, _: BoxError) -> Problem {
+    cut_short(&method, "the request did not finish in time")
+}
+
+fn cut_short(method: &Method, why: &str) -> Problem {
     let reason = if method == Method::GET {
         Reason::Unavailable
     } else {
         Reason::Unresolved
     };
-    reason.because("the request did not finish in time").into()
+    reason.because(why).into()
 }
 
-async fn envelope(request: Request, next: Next) -> Response {
+/// Makes a large reply hold a share of the memory until its client has read it.
+async fn hold_until_read(method: &Method, mut response: Response) -> Response {
+    let length = response.body().size_hint().lower() as usize;
+    if length <= SMALL {
+        return response;
+    }
+    let share = match response.extensions_mut().remove::<Room>() {
+        Some(room) => Some(room.into_share()),
+        None => Share::for_reply(length),
+    };
+    let (parts, body) = response.into_parts();
+    match (share, to_bytes(body, length).await) {
+        (Some(share), Ok(bytes)) => {
+            Response::from_parts(parts, share.spent_on(bytes.into()).into())
+        }
+        _ => cut_short(method, "too many large replies are waiting to be read").into_response(),
+    }
+}
+
+async fn envelope(mut request: Request, next: Next) -> Response {
     let id = request.extensions().get::<RequestId>().cloned();
     let method = request.method().clone();
-    let path = request.uri().path().to_owned();
+    let path = request.uri().path().chars().take(1_000).collect::<String>();
     let start = Instant::now();
     let span = tracing::info_span!("request", key = Empty);
-    let mut response = next.run(request).instrument(span.clone()).await;
+    request.extensions_mut().insert(Began(start));
+    let response = next.run(request).instrument(span.clone()).await;
+    let mut response = hold_until_read(&method, response).await;
 
     let mut problem = response.extensions_mut().remove::<Problem>();
     if let Some(problem) = &mut problem {

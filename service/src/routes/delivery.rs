@@ -1,14 +1,14 @@
 //! Delivery into a game's own data.
 
-use axum::Json;
+use axum::{Json, response::Response};
 use grantonce_core::{Ask, Cursor, Feed, Report, Seq};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::batch::{Batch, Results};
+use super::batch::{Batch, Players, Results};
 use crate::{
     auth::{Caller, GAME, SUPPORT},
-    http::{Answer, Body, Player},
+    http::{Answer, Body, Player, Problem},
     logs::{self, Metric},
     view::{EntryView, GrantedView},
 };
@@ -89,43 +89,24 @@ impl From<Feed> for FeedView {
 #[utoipa::path(
     post,
     path = "/delivery",
-    request_body = Batch<AskBody>,
+    request_body = Players<AskBody>,
     responses((status = OK, body = Results<FeedView>)),
 )]
-pub async fn deliver(
-    caller: Caller<GAME>,
-    Body(batch): Body<Batch<AskBody>>,
-) -> Answer<Results<FeedView>> {
-    let reports = batch
-        .players
-        .iter()
-        .filter_map(|each| each.part.saved.as_ref());
-    logs::count(
-        Metric::OwedGrants,
-        reports.map(|report| report.owed.len()).sum(),
-    );
+pub async fn deliver(caller: Caller<GAME>, batch: Batch) -> Result<Response, Problem> {
     let game = &caller.game;
-    batch
-        .answer(
-            |player,
-             AskBody {
-                 profile,
-                 cursor,
-                 saved,
-             }| async move {
-                game.feed(
-                    player,
-                    &Ask {
-                        profile,
-                        cursor,
-                        saved,
-                    },
-                )
-                .await
-                .map(Into::into)
-            },
-        )
-        .await
+    let players = batch.each(&caller.slots, |player, ask: AskBody, _| async move {
+        let ask = Ask {
+            profile: ask.profile,
+            cursor: ask.cursor,
+            saved: ask.saved,
+        };
+        let feed = game.feed(player, &ask).await?;
+        logs::count(Metric::OwedGrants, feed.delivered.owed.len());
+        Ok(FeedView::from(feed))
+    });
+    Ok(batch.reply(&Results {
+        players: players.await?,
+    }))
 }
 
 #[derive(Deserialize, ToSchema)]

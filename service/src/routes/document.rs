@@ -14,6 +14,7 @@ use crate::http::Problem;
     players::data,
     players::erase,
     players::once,
+    players::once_in_path,
     players::entries,
     delivery::deliver,
     delivery::redeliver,
@@ -54,7 +55,10 @@ pub enum AnyId {
 const ERRORS: [(&str, &str); 8] = [
     ("400", "`invalid`: the request can never succeed"),
     ("401", "No key or signature, or a wrong one"),
-    ("403", "The key's role does not allow this"),
+    (
+        "403",
+        "The key's role, or the game's config, does not allow this",
+    ),
     ("404", "No such game, studio or route"),
     ("409", "`mismatch`: the name is stored with other terms"),
     ("413", "The body is too large"),

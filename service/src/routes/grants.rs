@@ -1,6 +1,6 @@
 //! Receipts, ops and refunds.
 
-use axum::{Json, http::StatusCode};
+use axum::Json;
 use grantonce_core::{Effect, Op, ProductId, Receipt};
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -101,9 +101,7 @@ pub async fn op(
             .gives(gives),
         (None, Some(effects), None, false, None) => {
             if caller.role == Role::Game && !effects.iter().all(Effect::is_spend) {
-                return Err(Problem::new(
-                    StatusCode::FORBIDDEN,
-                    "forbidden",
+                return Err(Problem::forbidden(
                     "the only effect that a game key may send is `subtract`",
                 ));
             }

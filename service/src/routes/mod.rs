@@ -35,7 +35,8 @@ pub fn router(service: Arc<Service>) -> Router {
         ("/players/{id}", get(players::data).delete(players::erase)),
         ("/players/{id}/ops", post(grants::op)),
         ("/players/{id}/refunds", post(grants::refund)),
-        ("/players/{id}/once/{name}", get(players::once)),
+        ("/players/{id}/once", get(players::once)),
+        ("/players/{id}/once/{*name}", get(players::once_in_path)),
         ("/players/{id}/entries", get(players::entries)),
         (
             "/players/{id}/gifts/{gift}",

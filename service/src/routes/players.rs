@@ -6,7 +6,7 @@ use axum::{
     Json,
     extract::{Request, State},
 };
-use grantonce_core::Seq;
+use grantonce_core::{Seq, limits};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
@@ -18,6 +18,10 @@ use crate::{
     view::EntryView,
 };
 
+/// A page of entries ends with the one that passes this.
+const PAGE_BYTES: usize = 1 << 20;
+const READ_AT_ONCE: usize = 50;
+
 #[derive(Serialize, ToSchema)]
 pub struct PlayerData {
     #[schema(value_type = Object)]
@@ -27,6 +31,7 @@ pub struct PlayerData {
 /// The data that the service holds; the defaults for an unknown player.
 #[utoipa::path(get, path = "/players/{id}", responses((status = OK, body = PlayerData)))]
 pub async fn data(caller: Caller<ANY>, Player(player): Player) -> Answer<PlayerData> {
+    let _slot = caller.slots.acquire().await;
     Ok(Json(PlayerData {
         data: caller.game.record(player).await?.data_text().clone(),
     }))
@@ -48,13 +53,33 @@ pub struct Once {
     applied: bool,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Named {
+    name: String,
+}
+
 /// Whether a name is stored now. 503 when that cannot be known.
-#[utoipa::path(get, path = "/players/{id}/once/{name}", responses((status = OK, body = Once)))]
-pub async fn once(caller: Caller<ANY>, Player(player): Player, request: Request) -> Answer<Once> {
-    let name = path_param(&mut request.into_parts().0, "name").await?;
+#[utoipa::path(get, path = "/players/{id}/once", params(Named), responses((status = OK, body = Once)))]
+pub async fn once(
+    caller: Caller<ANY>,
+    Player(player): Player,
+    Params(Named { name }): Params<Named>,
+) -> Answer<Once> {
     Ok(Json(Once {
         applied: caller.game.did_apply(player, &name).await?,
     }))
+}
+
+/// The same, for a name with no `?` in it, at which API Gateway would cut the path.
+#[utoipa::path(get, path = "/players/{id}/once/{name}", responses((status = OK, body = Once)))]
+pub async fn once_in_path(
+    caller: Caller<ANY>,
+    Player(player): Player,
+    request: Request,
+) -> Answer<Once> {
+    let name = path_param(&mut request.into_parts().0, "name").await?;
+    once(caller, Player(player), Params(Named { name })).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -62,7 +87,7 @@ pub async fn once(caller: Caller<ANY>, Player(player): Player, request: Request)
 pub struct Paging {
     /// A seq. Entries start at 1.
     after: Option<u64>,
-    /// 100 by default. A page holds at most 200.
+    /// 100 by default. A page holds at most 200, and fewer if they are large.
     #[param(minimum = 1)]
     limit: Option<usize>,
 }
@@ -88,16 +113,24 @@ pub async fn entries(
     if paging.limit == Some(0) {
         return Err(Problem::invalid("`limit` must be at least 1"));
     }
-    let page = caller
-        .game
-        .entries(
-            player,
-            Seq(paging.after.unwrap_or(0)),
-            paging.limit.unwrap_or(100),
-        )
-        .await?;
+    let _slot = caller.slots.acquire().await;
+    let record = caller.game.record(player).await?;
+    let limit = paging.limit.unwrap_or(100).min(limits::PAGE);
+    let mut reached = Seq(paging.after.unwrap_or(0));
+    let mut entries = Vec::new();
+    let mut bytes = 0;
+    while entries.len() < limit && bytes < PAGE_BYTES && reached < record.ledger().length() {
+        let wanted = READ_AT_ONCE.min(limit - entries.len());
+        for entry in caller.game.history(&record, reached, wanted).await? {
+            if bytes < PAGE_BYTES {
+                bytes += entry.size();
+                reached = entry.seq;
+                entries.push(entry.into());
+            }
+        }
+    }
     Ok(Json(Entries {
-        entries: page.entries.into_iter().map(Into::into).collect(),
-        more: page.more,
+        entries,
+        more: reached < record.ledger().length(),
     }))
 }

@@ -3,20 +3,20 @@
 
 use std::sync::Arc;
 
-use axum::{Json, extract::State};
+use axum::{Json, extract::State, response::Response};
 use grantonce_core::Outcome;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
-use super::batch::{Batch, Part};
+use super::batch::{Batch, Each, Part};
 use crate::{
     Service,
     auth::{Caller, SUPPORT},
-    http::{Answer, Body, Params, Problem, Raw},
+    http::{Answer, Params, Problem, Raw, memory},
     sheet::{self, Mode, Row, Wanted},
 };
 
-/// Keeps the answer inside Lambda's 6 MB.
 const ROWS: usize = 20_000;
 
 #[derive(Deserialize, IntoParams)]
@@ -45,19 +45,44 @@ pub async fn read(
     Params(naming): Params<Naming>,
     Raw(bytes): Raw,
 ) -> Answer<Sheet> {
-    let rows = sheet::read(&bytes, &naming.batch, &service.products(caller.game.name()))?;
-    if rows.len() > ROWS {
-        return Err(Problem::invalid(format!(
-            "a sheet of more than {ROWS} rows needs the command `grantonce grant --csv`"
-        )));
-    }
-    Ok(Json(Sheet { rows }))
+    let products = service.products(caller.game.name());
+    let mut count = 0;
+    let mut cost = 0;
+    let admit = |row: &Row| {
+        count += 1;
+        // Its name is still to come: the batch's, the product's, and a number.
+        let name = json!([naming.batch, row.wanted.product, ROWS]);
+        cost += memory::cost(&json!(row).to_string()) + memory::cost(&name.to_string());
+        if count <= ROWS && cost <= memory::REPLY {
+            return Ok(());
+        }
+        Err(format!(
+            "the sheet is too large from line {} on: the page takes {ROWS} short rows at most. \
+             Use the command `grantonce grant --csv`",
+            row.line
+        ))
+    };
+    let read = async { sheet::read_while(&bytes, &naming.batch, &products, admit) };
+    Ok(Json(Sheet {
+        rows: memory::taking_turns(read).await?,
+    }))
 }
 
-#[derive(Deserialize, ToSchema)]
+/// The shape of the body, for the document.
+#[derive(ToSchema)]
+#[expect(
+    dead_code,
+    reason = "it only describes a body that is read a part at a time"
+)]
 pub struct Rows {
-    #[serde(flatten)]
-    rows: Batch<Wanted>,
+    players: Vec<Each<Wanted>>,
+    dry_run: Option<bool>,
+    in_game: Option<bool>,
+    note: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Options {
     #[serde(default)]
     dry_run: bool,
     #[serde(default)]
@@ -72,9 +97,9 @@ pub struct RowOutcome {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct RowResults {
+pub struct RowResults<T> {
     /// In the order asked.
-    players: Vec<Part<RowOutcome>>,
+    players: Vec<Part<T>>,
     /// Some row must be mended before any is granted.
     faulty: bool,
 }
@@ -84,26 +109,30 @@ pub struct RowResults {
     post,
     path = "/sheets/rows",
     request_body = Rows,
-    responses((status = OK, body = RowResults)),
+    responses((status = OK, body = RowResults<RowOutcome>)),
 )]
-pub async fn grant(caller: Caller<SUPPORT>, Body(body): Body<Rows>) -> Answer<RowResults> {
+pub async fn grant(caller: Caller<SUPPORT>, batch: Batch) -> Result<Response, Problem> {
+    let options: Options = batch.options()?;
     let run = &sheet::Run {
         game: &caller.game,
-        in_game: body.in_game,
+        in_game: options.in_game,
         key: &caller.key,
-        note: body.note,
+        note: options.note,
     };
-    let mode = if body.dry_run {
+    let mode = if options.dry_run {
         Mode::Preview
     } else {
         Mode::Grant
     };
-    let results = body.rows.answer(|player, wanted| async move {
+    let players = batch.each(&caller.slots, |player, wanted: Wanted, _| async move {
         let outcome = run.row(mode, player, &wanted).await?;
         Ok(RowOutcome { outcome })
     });
-    let players = results.await?.0.players;
-    let mut reasons = players.iter().filter_map(|part| part.reason);
-    let faulty = reasons.any(sheet::stops_sheet);
-    Ok(Json(RowResults { players, faulty }))
+    let players = players.await?;
+    let faulty = players
+        .iter()
+        .filter(|part| !part.again)
+        .filter_map(|part| part.reason)
+        .any(sheet::stops_sheet);
+    Ok(batch.reply(&RowResults { players, faulty }))
 }

@@ -52,6 +52,7 @@ pub async fn history(
     Player(player): Player,
     Params(older): Params<Older>,
 ) -> Answer<History> {
+    let _slot = caller.slots.acquire().await;
     Ok(Json(
         History::read(&caller.game, player, older.before).await?,
     ))

@@ -15,6 +15,9 @@ pub use self::run::{Mode, Run, stops_sheet};
 
 /// Rows that may stand above the header.
 const TITLE_ROWS: usize = 50;
+/// Each row's arguments repeat the headings.
+const HEADING_BYTES: usize = 200;
+const COLUMNS: usize = 200;
 /// Bad rows that one error names.
 const NAMED: usize = 20;
 
@@ -92,6 +95,21 @@ fn header(text: &str) -> Result<Header, String> {
         .copied()
         .find_map(find)
         .ok_or("no row has the headings `player` and `product`")?;
+    if let Some(long) = header
+        .names
+        .iter()
+        .position(|name| name.len() > HEADING_BYTES)
+    {
+        return Err(format!(
+            "the heading of column {} is longer than {HEADING_BYTES} bytes",
+            long + 1
+        ));
+    }
+    if header.names.iter().filter(|name| !name.is_empty()).count() > COLUMNS {
+        return Err(format!(
+            "a sheet may have at most {COLUMNS} columns with headings"
+        ));
+    }
     let mut seen = std::collections::BTreeSet::new();
     match header
         .names
@@ -163,6 +181,16 @@ impl Header {
 /// Reads a whole sheet, or names its bad rows. `products` are the config's, to match names whatever
 /// their case.
 pub fn read(bytes: &[u8], batch: &str, products: &[String]) -> Result<Vec<Row>> {
+    read_while(bytes, batch, products, |_| Ok(()))
+}
+
+/// The same, but it stops as soon as `admit` refuses a row.
+pub(crate) fn read_while(
+    bytes: &[u8],
+    batch: &str,
+    products: &[String],
+    mut admit: impl FnMut(&Row) -> Result<(), String>,
+) -> Result<Vec<Row>> {
     let invalid = |why: String| Reason::Invalid.because(why);
     OnceName::new(batch)
         .map_err(|_| invalid("the batch needs a name, of at most 512 bytes on one line".into()))?;
@@ -187,7 +215,10 @@ pub fn read(bytes: &[u8], batch: &str, products: &[String]) -> Result<Vec<Row>> 
             .matches(newline)
             .count();
         match header.row(line, &record, products) {
-            Ok(row) => rows.push(row),
+            Ok(row) => {
+                admit(&row).map_err(invalid)?;
+                rows.push(row);
+            }
             Err(why) => faults.push(format!("line {line}: {why}")),
         }
     }

@@ -23,7 +23,10 @@ fn sample(defaults: &Value) -> Value {
         "terms": {"product": {"id": "1", "args": {"n": big}}},
         "key": "live", "note": TEXT, "did": did, "coded": true, "in_game": true,
         "gives": "2", "gift": {"sent": id},
-        "receipt": {"place": big, "spent": 49, "currency": "Robux", "channel": "InExperience"},
+        "receipt": {
+            "place": big, "spent": 49, "currency": "Robux", "channel": "InExperience",
+            "odd": {"CurrencySpent": "0.5"},
+        },
     });
     let refund = json!({
         "seq": 4, "id": id, "name": "\u{1}refund:1", "at": 1, "terms": {"refund": "\u{1}gift:1"},

@@ -1,6 +1,9 @@
 //! What Roblox says about a purchase.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{
     Json, Op, PlayerId, ProductId, limits,
@@ -29,6 +32,9 @@ pub struct Details {
     pub currency: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub channel: Option<String>,
+    /// Details that were not of their usual type, as JSON under Roblox's own names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub odd: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -43,19 +49,51 @@ struct ReceiptInfo {
     product_purchase_channel: Option<Json>,
 }
 
+#[derive(Default)]
+struct Odd(BTreeMap<String, String>);
+
+impl Odd {
+    fn read<T>(
+        &mut self,
+        name: &str,
+        detail: Option<Json>,
+        usual: fn(Value) -> Option<T>,
+    ) -> Option<T> {
+        let detail = detail?;
+        let value = usual(detail.to_scalar());
+        if value.is_none() {
+            self.0.insert(name.into(), limits::clip(detail.as_str()));
+        }
+        value
+    }
+}
+
+fn number(value: Value) -> Option<i64> {
+    json::whole(&value).or_else(|| value.as_str()?.parse().ok())
+}
+
+fn word(value: Value) -> Option<String> {
+    value.as_str().map(limits::clip)
+}
+
 impl From<ReceiptInfo> for Receipt {
-    /// An odd detail is dropped: it must not stop a sale.
+    /// An odd detail must not stop a sale, so it is kept as it came.
     fn from(info: ReceiptInfo) -> Self {
-        let number = |detail: Json| {
-            let value = detail.to_scalar();
-            json::whole(&value).or_else(|| value.as_str()?.parse().ok())
-        };
-        let word = |detail: Json| detail.to_scalar().as_str().map(limits::clip);
+        let mut odd = Odd::default();
         let details = Details {
-            place: info.place_id_where_purchased.and_then(number),
-            spent: info.currency_spent.and_then(number),
-            currency: info.currency_type.and_then(word),
-            channel: info.product_purchase_channel.and_then(word),
+            place: odd.read(
+                "PlaceIdWherePurchased",
+                info.place_id_where_purchased,
+                number,
+            ),
+            spent: odd.read("CurrencySpent", info.currency_spent, number),
+            currency: odd.read("CurrencyType", info.currency_type, word),
+            channel: odd.read(
+                "ProductPurchaseChannel",
+                info.product_purchase_channel,
+                word,
+            ),
+            odd: odd.0,
         };
         Self {
             purchase_id: info.purchase_id,

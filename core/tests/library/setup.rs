@@ -12,6 +12,7 @@ async fn row_16_a_grant_sees_the_data_and_the_whole_receipt() {
             spent,
             currency,
             channel,
+            ..
         } = grant.receipt.unwrap().clone();
         wallet.items = vec![format!(
             "{} {} {:?} {:?}",

@@ -28,7 +28,7 @@ pub(crate) fn feed(facts: &Facts, ask: &Ask) -> Decided<Option<Feed>> {
         }
         Some(cursor) if was_issued(facts, &cursor)? => Some(cursor),
         Some(cursor) => {
-            feed.repair = replacement(facts, cursor, &mut feed.delivered);
+            feed.repair = replacement(facts, cursor, &mut feed.delivered)?;
             feed.repair
         }
     };
@@ -94,19 +94,18 @@ fn without_cancelled(facts: &Facts, mut mark: Mark, report: &Report) -> Result<M
 }
 
 /// Where a cursor that this ledger never issued goes on from. One that is new is noted in the mark.
-fn replacement(facts: &Facts, cursor: Cursor, mark: &mut Mark) -> Option<Cursor> {
-    let was_erased = cursor
-        .ledger
-        .is_some_and(|id| facts.record().erased().contains(&id));
-    if was_erased {
+fn replacement(facts: &Facts, cursor: Cursor, mark: &mut Mark) -> Result<Option<Cursor>, Stop> {
+    if let Some(ledger) = cursor.ledger
+        && facts.was_erased(ledger)?
+    {
         // Every entry since an erasure is new to the profile.
-        return Some(Cursor::default());
+        return Ok(Some(Cursor::default()));
     }
     if mark.foreign != Some(cursor) {
         mark.foreign = Some(cursor);
         mark.repair = None;
     }
-    mark.repair
+    Ok(mark.repair)
 }
 
 fn was_issued(facts: &Facts, cursor: &Cursor) -> Result<bool, Stop> {

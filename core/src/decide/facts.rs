@@ -20,6 +20,7 @@ pub(crate) struct Facts {
     links: BTreeMap<Id, Option<Link>>,
     deferred: BTreeMap<OnceName, Option<Deferred>>,
     deeds: Vec<(Scope, Vec<Deed>)>,
+    erased: BTreeMap<Id, bool>,
     all_links: Option<Vec<Link>>,
     snapshot: Option<LastBeat>,
 }
@@ -30,6 +31,7 @@ pub(crate) enum Need {
     Deeds(Scope),
     Deferred(OnceName),
     Link(Id),
+    Erased(Id),
     AllLinks,
     Snapshot,
 }
@@ -40,6 +42,7 @@ pub(crate) enum Fetched {
     Deeds(Scope, Vec<Deed>),
     Deferred(OnceName, Option<Box<Deferred>>),
     Link(Id, Option<Link>),
+    Erased(Id, bool),
     AllLinks(Vec<Link>),
     Snapshot(LastBeat),
 }
@@ -63,6 +66,7 @@ impl Facts {
             links: BTreeMap::new(),
             deferred: BTreeMap::new(),
             deeds: Vec::new(),
+            erased: BTreeMap::new(),
             all_links: None,
             snapshot: None,
         }
@@ -80,6 +84,7 @@ impl Facts {
                 self.deferred.extend([(name, trace.map(|trace| *trace))])
             }
             Fetched::Link(id, link) => self.links.extend([(id, link)]),
+            Fetched::Erased(ledger, was) => self.erased.extend([(ledger, was)]),
             Fetched::AllLinks(links) => self.all_links = Some(links),
             Fetched::Snapshot(snapshot) => self.snapshot = Some(snapshot),
         }
@@ -208,6 +213,17 @@ impl Facts {
             .get(&id)
             .copied()
             .ok_or(Stop::Need(Need::Link(id)))
+    }
+
+    /// Whether a ledger of this game has been erased, however long ago.
+    pub fn was_erased(&self, ledger: Id) -> Result<bool, Stop> {
+        if ledger == self.ledger().id() || self.record.erased().contains(&ledger) {
+            return Ok(ledger != self.ledger().id());
+        }
+        self.erased
+            .get(&ledger)
+            .copied()
+            .ok_or(Stop::Need(Need::Erased(ledger)))
     }
 
     pub fn all_links(&self) -> Result<&[Link], Stop> {

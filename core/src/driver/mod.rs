@@ -4,6 +4,7 @@
 mod beats;
 mod deadline;
 mod deferrals;
+mod erased;
 mod links;
 mod queue;
 mod reader;
@@ -17,8 +18,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 pub use self::deadline::{Deadline, PATIENCE};
 use self::{
-    beats::Beats, deferrals::Deferrals, links::Links, queue::Queue, reader::Reader,
-    streaks::Streaks, transact::Transaction,
+    beats::Beats, deferrals::Deferrals, erased::ErasedLedgers, links::Links, queue::Queue,
+    reader::Reader, streaks::Streaks, transact::Transaction,
 };
 use crate::{
     Archived, Codec, Entry, Event, Id, Json, PlayerId, Reason, Record, Result, Runtime, Seq,
@@ -143,6 +144,10 @@ impl Driver {
 
     pub fn deferrals(&self, player: PlayerId, ledger: Id) -> Deferrals {
         Deferrals::new(self, player, ledger)
+    }
+
+    pub fn erased_ledgers(&self) -> ErasedLedgers {
+        ErasedLedgers::new(self)
     }
 
     pub fn beats(&self, player: PlayerId) -> Beats<'_> {

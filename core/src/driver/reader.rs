@@ -96,6 +96,10 @@ impl<'a> Reader<'a> {
                 let links = self.driver.links(self.player);
                 Fetched::Link(id, self.deadline.within(links.get(id)).await??)
             }
+            Need::Erased(id) => {
+                let erased = self.driver.erased_ledgers();
+                Fetched::Erased(id, self.deadline.within(erased.has(id)).await??)
+            }
             Need::AllLinks => {
                 let links = self.driver.links(self.player);
                 Fetched::AllLinks(self.deadline.within(links.all()).await??)

@@ -58,6 +58,17 @@ pub(super) async fn roster(context: &Context, from: Option<String>) -> Result<Ro
     })
 }
 
+pub(super) async fn erased_since(context: &Context, record: &Record) -> Result<Option<Exported>> {
+    let present = context.driver().query_mid_import(record.player(), |facts| {
+        let was_erased = facts.record().erased().contains(&record.ledger().id());
+        Ok(was_erased.then(|| Exported {
+            revision: facts.count(),
+            record: facts.record().clone(),
+        }))
+    });
+    present.await
+}
+
 /// One player on the way in. Once archived entries have been taken, the player's ops are deferred
 /// until [`finish`](Self::finish).
 pub struct Import<'a> {

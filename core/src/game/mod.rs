@@ -9,6 +9,7 @@ pub mod old_ids;
 
 use std::{marker::PhantomData, sync::Arc, time::Duration};
 
+use futures_util::{TryStreamExt, future::try_join_all};
 use serde_json::{Map, Value};
 
 pub(crate) use self::context::Context;
@@ -388,6 +389,21 @@ impl<D: Data> Game<D> {
         Ok(backlogs)
     }
 
+    /// Gives up the events that are parked for a sink, and returns how many there were.
+    pub async fn drop_events(&self, sink: &str) -> Result<usize> {
+        if Follower::LANES.contains(&sink) {
+            return Err(Reason::Invalid.because(format!(
+                "`{sink}` is not a sink, and its work cannot be given up"
+            )));
+        }
+        parked::clear(
+            self.context.driver().storage(),
+            self.name(),
+            &format!("{sink}/"),
+        )
+        .await
+    }
+
     /// The next events in the outbox after a position, and the position that they reach. Start from
     /// zero.
     pub async fn pending_events(&self, after: u64) -> Result<(Vec<Event>, u64)> {
@@ -433,6 +449,29 @@ impl<D: Data> Game<D> {
         each: impl FnMut(&Entry) + Send,
     ) -> Result<Vec<Finding>> {
         audit::audit(&self.context, record, each).await
+    }
+
+    /// The ids of the ledgers that have been erased, by which a game's old cursors are known.
+    pub async fn erased_ledgers(&self) -> Result<Vec<Id>> {
+        self.context
+            .driver()
+            .erased_ledgers()
+            .all()
+            .try_collect()
+            .await
+    }
+
+    /// Takes such ids from another store.
+    pub async fn import_erased_ledgers(&self, ledgers: &[Id]) -> Result<()> {
+        let erased = self.context.driver().erased_ledgers();
+        try_join_all(ledgers.iter().map(|ledger| erased.add(*ledger))).await?;
+        Ok(())
+    }
+
+    /// The record that has replaced one from the [`roster`](Self::roster), if the player has been
+    /// erased since. The older one's history can then no longer be read.
+    pub async fn erased_since(&self, record: &Record) -> Result<Option<Exported>> {
+        backup::erased_since(&self.context, record).await
     }
 
     /// Starts to import a record. `None` if the store has it already, or a newer one.

@@ -112,6 +112,7 @@ async fn steps(context: &Context, erasure: &Erasure) -> Result<()> {
     };
     // Only now is the id dead, and its archive no longer proof of anything.
     driver.sweep(player, ledger).await?;
+    driver.erased_ledgers().add(ledger).await?;
     driver.deferrals(player, ledger).clear().await?;
     parked::forget(driver.storage(), driver.game(), player, ledger).await?;
     match version {

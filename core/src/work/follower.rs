@@ -65,6 +65,9 @@ impl Job for Unfollowed {
 }
 
 impl Follower {
+    /// The lanes that are no sink's.
+    pub(crate) const LANES: [&str; 3] = [Unfinished::LANE, Erasures::LANE, Unfollowed::LANE];
+
     pub(crate) fn new(
         context: Arc<Context>,
         sinks: Vec<Arc<dyn Sink>>,

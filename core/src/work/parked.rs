@@ -181,14 +181,21 @@ pub(crate) async fn forget(
     player: PlayerId,
     ledger: Id,
 ) -> Result<()> {
-    let shelf: &Shelf<Parked<Value>> = &storage.shelf(shelf_of(game));
     for Backlog { lane, .. } in backlogs(storage, game).await? {
-        let prefix = format!("{lane}/{player}/{ledger}/");
-        let remove = |item: Item<_>| async move { shelf.remove(&item.id).await };
-        shelf
-            .starting_with(&prefix)
-            .try_for_each_concurrent(16, remove)
-            .await?;
+        clear(storage, game, &format!("{lane}/{player}/{ledger}/")).await?;
     }
     Ok(())
+}
+
+/// Removes the parked work whose ids start with a prefix, and returns how much there was.
+pub(crate) async fn clear(storage: &Storage, game: &str, prefix: &str) -> Result<usize> {
+    let shelf: &Shelf<Parked<Value>> = &storage.shelf(shelf_of(game));
+    let remove = |item: Item<_>| async move { shelf.remove(&item.id).await };
+    let removed = shelf
+        .starting_with(prefix)
+        .map_ok(remove)
+        .try_buffer_unordered(16);
+    removed
+        .try_fold(0, |count, ()| std::future::ready(Ok(count + 1)))
+        .await
 }

@@ -5,7 +5,7 @@ use futures_util::TryStreamExt;
 use grantonce_core::{Exported, FORMAT, Game, Seq, Versioned, limits};
 
 use super::{GiftLink, Line, Shelf};
-use crate::{Service, walk::walk};
+use crate::{Service, config::Role, inert, walk::walk};
 
 const AT_ONCE: usize = 32;
 
@@ -25,9 +25,18 @@ pub async fn export(
         let all = walk(game).map_ok(|(_, exported)| with_gifts(game, exported));
         let mut all = pin!(all.try_buffered(AT_ONCE));
         while let Some((exported, gifts)) = all.try_next().await? {
-            write_player(out, game, exported, gifts).await?;
+            write_unless_erased(out, game, exported, gifts).await?;
             players += 1;
             on_player();
+        }
+        for ledgers in game.erased_ledgers().await?.chunks(limits::PAGE) {
+            write(
+                out,
+                &Line::Erased {
+                    game: name.to_owned(),
+                    ledgers: ledgers.to_vec(),
+                },
+            )?;
         }
         by_studio
             .entry(service.studio_of(name))
@@ -48,6 +57,23 @@ async fn with_gifts(
     let exported = exported?;
     let links = game.gift_links(exported.record.player()).await?;
     Ok((exported, links.into_iter().map(Into::into).collect()))
+}
+
+/// An erasure sweeps a history away from under its reader.
+async fn write_unless_erased(
+    out: &mut impl Write,
+    game: &Game,
+    exported: Exported,
+    gifts: Vec<GiftLink>,
+) -> Result<()> {
+    let record = exported.record.clone();
+    let Err(error) = write_player(out, game, exported, gifts).await else {
+        return Ok(());
+    };
+    let successor = game.erased_since(&record).await?.ok_or(error)?;
+    write(out, &Line::Abandoned {})?;
+    let (successor, gifts) = with_gifts(game, Ok(successor)).await?;
+    write_player(out, game, successor, gifts).await
 }
 
 async fn write_player(
@@ -98,7 +124,11 @@ async fn write_notifications(
     let is_whole_studio = service.config.games_of(studio).count() == games.len();
     let mut all_kept = pin!(inbox.starting_with(""));
     while let Some(kept) = all_kept.try_next().await? {
-        if is_whole_studio || games.iter().any(|game| kept.concerns(game)) {
+        if is_whole_studio
+            || games
+                .iter()
+                .any(|game| inbox.shows(&kept, game, Role::Admin))
+        {
             shelved(Shelf::KeptWebhooks, &kept.id, kept.to_bytes())?;
         }
     }
@@ -110,6 +140,5 @@ async fn write_notifications(
 }
 
 fn write(out: &mut impl Write, line: &Line) -> Result<()> {
-    serde_json::to_writer(&mut *out, line)?;
-    Ok(out.write_all(b"\n")?)
+    Ok(writeln!(out, "{}", inert(&serde_json::to_string(line)?))?)
 }

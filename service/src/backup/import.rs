@@ -40,12 +40,14 @@ pub struct Imported {
 enum Player {
     Imported,
     Unchanged,
+    Abandoned,
 }
 
 /// What follows a record's line.
 enum Part {
     Entries(Vec<Entry>),
     Deferred(Vec<Deferred>),
+    Abandoned,
 }
 
 /// Takes the lines of an export, or of old ids, one at a time.
@@ -83,7 +85,10 @@ impl<'a> Importer<'a> {
             return Ok(());
         }
         let line = serde_json::from_str(text);
-        if !matches!(line, Ok(Line::Entries(_) | Line::Deferred(_))) {
+        if !matches!(
+            line,
+            Ok(Line::Entries(_) | Line::Deferred(_) | Line::Abandoned {})
+        ) {
             self.parts = None;
             self.wait_until(AT_ONCE).await?;
         }
@@ -100,6 +105,17 @@ impl<'a> Importer<'a> {
             }) => self.take_record(number, &game, *exported, gifts).await?,
             Ok(Line::Entries(entries)) => self.take_part(Part::Entries(entries)).await?,
             Ok(Line::Deferred(traces)) => self.take_part(Part::Deferred(traces)).await?,
+            Ok(Line::Abandoned {}) => {
+                self.take_part(Part::Abandoned).await?;
+                // The same player comes next.
+                self.wait_until(0).await?;
+            }
+            Ok(Line::Erased { game, ledgers }) => {
+                if self.takes(&game) {
+                    let game = self.service.lasting_game(&game).await?;
+                    game.import_erased_ledgers(&ledgers).await?;
+                }
+            }
             Ok(Line::Shelved {
                 game,
                 shelf,
@@ -138,14 +154,18 @@ impl<'a> Importer<'a> {
     ) -> Result<()> {
         let (sender, parts) = mpsc::channel(2);
         self.parts = Some(sender);
-        let is_known = self.service.config.games.contains_key(game);
-        if is_known && self.only.is_some_and(|only| only != game) {
+        if !self.takes(game) {
             return Ok(());
         }
         let game = self.service.lasting_game(game).await?.clone();
         let player = exported.record.player();
         self.start(number, player, import(game, exported, gifts, parts));
         Ok(())
+    }
+
+    /// A game that the config lacks is taken, so that it fails by name.
+    fn takes(&self, game: &str) -> bool {
+        self.only.is_none_or(|only| only == game) || !self.service.config.games.contains_key(game)
     }
 
     async fn take_part(&self, part: Part) -> Result<()> {
@@ -215,6 +235,7 @@ impl<'a> Importer<'a> {
             match task? {
                 Ok(Player::Imported) => self.tally.imported += 1,
                 Ok(Player::Unchanged) => self.tally.unchanged += 1,
+                Ok(Player::Abandoned) => {}
                 Err(error) => {
                     self.tally.failed += 1;
                     (self.on_failure)(error);
@@ -238,6 +259,7 @@ async fn import(
         match part {
             Part::Entries(entries) => import.archive(&entries).await?,
             Part::Deferred(traces) => import.defer(&traces).await?,
+            Part::Abandoned => return Ok(Player::Abandoned),
         }
     }
     for link in gifts {

@@ -1,5 +1,5 @@
 //! Exports, as JSON Lines: a `start` line; for each player a `record` line, and its `entries` and `deferred` lines;
-//! `shelved` lines; an `end` line. No line grows with the number of players, nor with a history.
+//! `erased` and `shelved` lines; an `end` line. No line grows with the number of players, nor with a history.
 
 mod export;
 mod import;
@@ -28,6 +28,14 @@ enum Line {
     Entries(Vec<Entry>),
     /// Deferred receipts that have left the record before.
     Deferred(Vec<Deferred>),
+    /// The player of the record before was erased while it was being written. The next record
+    /// takes its place.
+    Abandoned {},
+    /// The ids of a game's erased ledgers.
+    Erased {
+        game: String,
+        ledgers: Vec<Id>,
+    },
     /// An item of the studio of this game, as it is stored.
     Shelved {
         game: String,

@@ -88,7 +88,16 @@ async fn of_player(
             });
         }
     };
-    let findings = async { game.audit(&exported?.record, note).await }.await;
+    let findings = async {
+        let record = exported?.record;
+        let findings = game.audit(&record, note).await?;
+        // An erasure sweeps a history away from under its reader.
+        if !findings.is_empty() && game.erased_since(&record).await?.is_some() {
+            return Ok(Vec::new());
+        }
+        Result::<_>::Ok(findings)
+    }
+    .await;
     let findings = findings.unwrap_or_else(|error| {
         vec![Finding {
             kind: "unreadable",

@@ -13,7 +13,7 @@ pub use self::{
     grant::HandGrant,
     refund::{Refund, Refunded},
 };
-use crate::{sheet, walk::walk};
+use crate::{Service, sheet, walk::walk};
 
 /// The player that someone means by a user id or the address of a profile.
 pub fn player_in(text: &str) -> Result<PlayerId> {
@@ -29,4 +29,17 @@ pub async fn needing_repair(game: &Game) -> Result<Vec<PlayerId>> {
         Ok(needs_repair.then_some(record.player()))
     });
     stuck.try_collect().await
+}
+
+/// Gives up the events that are parked for a sink which the game no longer has, and returns how many.
+pub async fn drop_events(service: &Service, game: &str, sink: &str) -> Result<usize> {
+    let sinks = service
+        .config
+        .game(game)
+        .map(|game| game.events.sink_names());
+    if sinks.unwrap_or_default().iter().any(|name| name == sink) {
+        let why = format!("the config still has the sink `{sink}`: mend it, or take it out first");
+        return Err(Reason::Refused.because(why));
+    }
+    service.game(game).await?.drop_events(sink).await
 }

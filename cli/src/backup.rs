@@ -3,7 +3,10 @@
 use std::io::{BufWriter, stdin, stdout};
 
 use anyhow::{Context as _, Result, ensure};
-use grantonce_service::backup::{self, Imported, Importer};
+use grantonce_service::{
+    backup::{self, Imported, Importer},
+    inert,
+};
 
 use crate::{Context, output};
 
@@ -20,7 +23,7 @@ pub async fn export(context: &Context, studio: Option<&str>) -> Result<()> {
 
 pub async fn import(context: &Context) -> Result<()> {
     context.require_stores(&context.games()).await?;
-    let warn = |error| eprintln!("{}", output::plain(&format!("{error:#}")));
+    let warn = |error| eprintln!("{}", inert(&format!("{error:#}")));
     let mut importer = Importer::new(&context.service, context.options.game.as_deref(), warn);
     let read = read_lines(&mut importer).await;
     let tally = importer.finish().await?;

@@ -4,24 +4,16 @@ use std::io::{Write, stdout};
 
 use anyhow::Result;
 use comfy_table::{Table, presets::NOTHING};
+use grantonce_service::inert;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-/// Notes and errors are other people's text, and must not steer the terminal.
-pub fn plain(text: &str) -> String {
-    text.replace(|it: char| it.is_control() && it != '\n', "\u{fffd}")
-}
-
 pub fn line(text: impl AsRef<str>) -> Result<()> {
-    Ok(writeln!(stdout(), "{}", plain(text.as_ref()))?)
+    Ok(writeln!(stdout(), "{}", inert(text.as_ref()))?)
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    Ok(writeln!(
-        stdout(),
-        "{}",
-        serde_json::to_string_pretty(value)?
-    )?)
+    line(serde_json::to_string_pretty(value)?)
 }
 
 /// Prints nothing where there are no rows.
@@ -33,7 +25,7 @@ pub fn table<const N: usize>(
     table
         .load_preset(NOTHING)
         .set_header(headings)
-        .add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell))));
+        .add_rows(rows.into_iter().map(|row| row.map(|cell| inert(&cell))));
     table
         .column_iter_mut()
         .for_each(|column| _ = column.set_padding((0, 2)));

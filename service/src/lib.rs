@@ -7,6 +7,7 @@ pub mod config;
 mod erase;
 pub mod follower;
 mod http;
+mod inert;
 pub mod logs;
 pub mod roblox;
 mod routes;
@@ -18,6 +19,7 @@ pub mod view;
 mod walk;
 
 pub use erase::erase;
+pub use inert::inert;
 pub use routes::{openapi, router};
 pub use secrets::sha256;
 pub use service::{Made, Service};

@@ -8,7 +8,12 @@ use axum::{
     middleware::map_response,
     response::Response,
 };
-use grantonce_service::{Service, config::Storage, follower::Followers, logs};
+use grantonce_service::{
+    Service,
+    config::{Storage, slips},
+    follower::Followers,
+    logs,
+};
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -48,8 +53,15 @@ pub async fn serve(options: Options, listen: &str) -> Result<()> {
     }
     let games: Vec<_> = service.config.games.keys().map(String::as_str).collect();
     context.require_stores(&games).await?;
-    logs::start();
+    let _logging = logs::start_unblocking();
     set_up_games(&service).await?;
+    let checked = service.clone();
+    // A secret's store may be slow, and must not hold up the start.
+    tokio::spawn(async move {
+        for slip in slips(&checked).await {
+            tracing::warn!(slip, "the config is unlikely to mean this");
+        }
+    });
     let followers = Followers::new(service.clone());
     let mut following = tokio::spawn(async move { followers.run().await });
 

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result, ensure};
 use grantonce_service::{
     Made,
-    config::{Secret, Storage},
+    config::{Secret, Storage, slips},
 };
 use serde_json::json;
 
@@ -50,6 +50,8 @@ pub async fn check(context: &Context) -> Result<()> {
                 .map(|error| error.message),
         ));
     }
+    let slips = slips(service).await.into_iter();
+    results.extend(slips.map(|slip| ("config".into(), Some(slip))));
     if context.options.json {
         output::json(
             &results

@@ -96,14 +96,7 @@ async fn identify<'a>(
         .iter()
         .partition(|(_, key)| matches!(key.secret, KeySecret::Kept(Secret::Ssm(_))));
     for (name, key) in local.into_iter().chain(remote) {
-        let digest = match &key.secret {
-            KeySecret::Hash(digest) => Ok(*digest),
-            KeySecret::Kept(secret) => service
-                .secret(secret)
-                .await
-                .map(|value| sha256(value.as_bytes())),
-        };
-        match digest {
+        match service.digest(&key.secret).await {
             Ok(digest) if digest == shown => return Ok((name, key.role)),
             Ok(_) => {}
             Err(error) => unreadable = Some(error),

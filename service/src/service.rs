@@ -16,10 +16,10 @@ use grantonce_core::{Encoding, Game, PATIENCE, Reason, Result, Snapshots, Store}
 use tokio::sync::{OnceCell, Semaphore};
 
 use crate::{
-    config::{Config, GameConfig, Secret, SnapshotStore, Storage, Studio},
+    config::{Config, GameConfig, KeySecret, Secret, SnapshotStore, Storage, Studio},
     logs,
     roblox::Inbox,
-    secrets::Secrets,
+    secrets::{Secrets, sha256},
 };
 
 /// How long a start waits to hear that a table is missing.
@@ -72,6 +72,14 @@ impl Service {
     /// The value of a secret that the config names.
     pub async fn secret(&self, secret: &Secret) -> Result<String> {
         self.secrets.get(secret, self.aws()).await
+    }
+
+    /// The SHA-256 of a key.
+    pub(crate) async fn digest(&self, key: &KeySecret) -> Result<[u8; 32]> {
+        match key {
+            KeySecret::Hash(digest) => Ok(*digest),
+            KeySecret::Kept(secret) => Ok(sha256(self.secret(secret).await?.as_bytes())),
+        }
     }
 
     /// A missing variable is a mistake in the deployment, so it is found before the first request.

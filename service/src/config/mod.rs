@@ -1,6 +1,7 @@
 //! `grantonce.toml`.
 
 mod check;
+mod slips;
 mod values;
 
 use std::{
@@ -12,6 +13,7 @@ use anyhow::{Context, anyhow};
 use grantonce_core::{Encoding, Product, RefundPolicy};
 use serde::Deserialize;
 use serde_json::{Map, Value};
+pub use slips::slips;
 use toml::Spanned;
 pub use values::{KeySecret, Secret, SnapshotStore, Storage};
 

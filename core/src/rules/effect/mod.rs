@@ -66,6 +66,22 @@ impl Effect {
         }
     }
 
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// Whether it would pass its own `max` even for a player who has nothing.
+    pub fn passes_its_max(&self) -> bool {
+        match self.action {
+            Action::Add {
+                amount,
+                max: Some(max),
+            } => amount > max,
+            Action::Append { max: Some(max), .. } => max < 1,
+            _ => false,
+        }
+    }
+
     /// Whether it takes something from the player.
     pub fn is_spend(&self) -> bool {
         matches!(self.action, Action::Subtract(_) | Action::Remove(_))

@@ -86,7 +86,7 @@ enum Command {
     /// Make keys
     #[command(subcommand)]
     Key(keys::Key),
-    /// List the kept notifications from Roblox, or run one again
+    /// List the kept notifications from Roblox, run one again, or drop one
     Webhooks(webhooks::Webhooks),
     /// Write the players of every game, or of --game or --studio, to standard output as JSON Lines
     Export {
@@ -142,7 +142,7 @@ async fn main() -> ExitCode {
     match run(Cli::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", output::plain(&format!("{error:#}")));
+            eprintln!("error: {}", grantonce_service::inert(&format!("{error:#}")));
             ExitCode::FAILURE
         }
     }

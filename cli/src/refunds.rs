@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use grantonce_core::{Awaits, PlayerId, RefundPolicy, Seq, Settlement};
 use grantonce_service::support;
+use serde_json::json;
 
 use crate::{
     Context, KEY, by_command, output,
@@ -105,11 +106,19 @@ impl Settle {
 
 #[derive(Args)]
 pub struct Dismiss {
-    #[arg(allow_negative_numbers = true)]
-    player: PlayerId,
+    #[arg(
+        allow_negative_numbers = true,
+        required_unless_present = "sink",
+        requires = "seq"
+    )]
+    player: Option<PlayerId>,
     /// The waiting refund or the owed entry, by its number in the history
     #[arg(long)]
-    seq: u64,
+    seq: Option<u64>,
+    /// In place of a player: give up the events that are parked for a sink which the config no
+    /// longer has
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["player", "seq", "note"])]
+    sink: Option<String>,
     /// Why, for the history
     #[arg(long)]
     note: Option<String>,
@@ -118,7 +127,15 @@ pub struct Dismiss {
 impl Dismiss {
     pub async fn run(self, context: &Context) -> Result<()> {
         let game = context.game().await?;
-        let dismissed = game.dismiss(self.player, Seq(self.seq), by_command(self.note));
-        print_granted(context, dismissed.await?)
+        if let (Some(player), Some(seq)) = (self.player, self.seq) {
+            let dismissed = game.dismiss(player, Seq(seq), by_command(self.note));
+            return print_granted(context, dismissed.await?);
+        }
+        let sink = self.sink.unwrap_or_default();
+        let dropped = support::drop_events(&context.service, game.name(), &sink).await?;
+        if context.options.json {
+            return output::json(&json!({"dropped": dropped}));
+        }
+        output::line(format!("Events given up: {dropped}."))
     }
 }

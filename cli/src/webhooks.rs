@@ -1,16 +1,25 @@
 //! The kept notifications from Roblox.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use futures_util::TryStreamExt;
+use grantonce_service::config::Role;
 
-use crate::{Context, output};
+use crate::{Context, by_command, output};
 
 #[derive(Args)]
 pub struct Webhooks {
     /// Act again on the notification with this id, or on `all`
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     run: Option<String>,
+    /// Drop the notification with this id, and any refund that it has left waiting
+    #[arg(
+        long,
+        value_name = "ID",
+        allow_hyphen_values = true,
+        conflicts_with = "run"
+    )]
+    drop: Option<String>,
 }
 
 impl Webhooks {
@@ -18,6 +27,14 @@ impl Webhooks {
         let service = &context.service;
         let game = context.game().await?.name();
         let inbox = service.inbox(service.studio_of(game)).await;
+        if let Some(id) = &self.drop {
+            let kept = inbox
+                .get(id)
+                .await?
+                .filter(|kept| inbox.shows(kept, game, Role::Admin));
+            let kept = kept.with_context(|| format!("no notification {id} is kept"))?;
+            inbox.withdraw(&kept, &by_command(None)).await?;
+        }
         let prefix = self
             .run
             .as_deref()
@@ -25,7 +42,9 @@ impl Webhooks {
             .unwrap_or_default();
         let chosen = async || {
             let mut kept: Vec<_> = inbox.starting_with(prefix).try_collect().await?;
-            kept.retain(|kept| kept.concerns(game) && (prefix.is_empty() || kept.id == prefix));
+            kept.retain(|kept| {
+                inbox.shows(kept, game, Role::Admin) && (prefix.is_empty() || kept.id == prefix)
+            });
             anyhow::Ok(kept)
         };
         if self.run.is_some() {

@@ -7,7 +7,7 @@ use grantonce_adapters::system;
 use grantonce_core::{Id, PlayerId, Result, Seq};
 use serde_json::Value;
 
-use crate::{Service, roblox::ERASURE};
+use crate::Service;
 
 pub async fn erase(service: &Service, game: &str, player: PlayerId) -> Result<()> {
     erase_once(service, game, player, Id(system().random())).await
@@ -44,7 +44,7 @@ async fn erase_kept(service: &Service, game: &str, player: PlayerId) -> Result<(
                 .map_or(!plays_elsewhere, |named| named == game);
             let is_of_player = prefix == theirs || mentions(&kept.body, player);
             // A request to erase stays until it has been met.
-            if is_of_game && is_of_player && kept.event_type != ERASURE {
+            if is_of_game && is_of_player && !kept.is_erasure() {
                 inbox.dismiss(&kept).await?;
             }
         }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use futures_util::{Stream, TryStreamExt, future::ready};
-use grantonce_core::{Item, Parking, Result, Shelf, Storage, Versioned};
+use grantonce_core::{By, Item, Parking, Result, Shelf, Storage, Versioned};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -14,11 +14,14 @@ use super::{
 };
 use crate::{
     Service,
+    config::Role,
     logs::{self, Metric},
     sha256, view,
 };
 
 const PAGE: usize = 50;
+/// A page ends with the notification that passes this.
+const PAGE_BYTES: usize = 1 << 20;
 /// Leaves time to answer Roblox. What is cut short is finished by the follower.
 const ACTING: Duration = Duration::from_millis(2_500);
 /// How long the follower leaves a notification to the request that brought it.
@@ -46,8 +49,8 @@ pub struct Kept {
 impl Versioned for Kept {}
 
 impl Kept {
-    pub fn concerns(&self, game: &str) -> bool {
-        self.game.as_deref().is_none_or(|named| named == game)
+    pub fn is_erasure(&self) -> bool {
+        self.event_type == ERASURE
     }
 
     fn digest(&self) -> &str {
@@ -143,7 +146,7 @@ impl<'a> Inbox<'a> {
 
     async fn act(&self, kept: &Kept, was: Was) -> Result<Option<Kept>> {
         let Err(error) = self.read(&kept.body).act(self.service).await else {
-            if was == Was::Kept || kept.event_type == ERASURE {
+            if was == Was::Kept || kept.is_erasure() {
                 self.mark_done(kept).await?;
             }
             self.remove(kept).await?;
@@ -188,8 +191,14 @@ impl<'a> Inbox<'a> {
         Ok(())
     }
 
-    /// Drops a kept notification without acting on it.
-    pub async fn dismiss(&self, kept: &Kept) -> Result<()> {
+    /// Drops a kept notification, and any refund that it has left waiting.
+    pub async fn withdraw(&self, kept: &Kept, by: &By) -> Result<()> {
+        self.read(&kept.body).withdraw(self.service, by).await?;
+        self.dismiss(kept).await
+    }
+
+    /// Forgets a kept notification without acting on it.
+    pub(crate) async fn dismiss(&self, kept: &Kept) -> Result<()> {
         self.mark_done(kept).await?;
         self.remove(kept).await
     }
@@ -198,16 +207,41 @@ impl<'a> Inbox<'a> {
         self.kept.get(bounded(id)).await
     }
 
-    pub async fn page(&self, from: &str) -> Result<KeptPage> {
-        let mut page = self.kept.page(bounded(from), PAGE + 1).await?;
-        let next = page.split_off(PAGE.min(page.len())).pop();
-        Ok(KeptPage {
-            kept: page
-                .into_iter()
-                .map(|item| item.value)
-                .collect::<Result<_>>()?,
-            next: next.map(|item| item.id),
-        })
+    /// Whether a key of a game may see a kept notification, and so run or drop it. One that may be
+    /// another game's is only for admins.
+    pub fn shows(&self, kept: &Kept, game: &str, role: Role) -> bool {
+        let games = match &kept.game {
+            Some(named) => vec![named.as_str()],
+            None => self.read(&kept.body).games(),
+        };
+        games == [game] || (role == Role::Admin && games.contains(&game))
+    }
+
+    /// A page of what a key of a game may see.
+    pub async fn page(&self, from: &str, game: &str, role: Role) -> Result<KeptPage> {
+        let mut page = KeptPage {
+            kept: Vec::new(),
+            next: None,
+        };
+        let mut bytes = 0;
+        for (index, item) in self
+            .kept
+            .page(bounded(from), PAGE + 1)
+            .await?
+            .into_iter()
+            .enumerate()
+        {
+            if index == PAGE || bytes > PAGE_BYTES {
+                page.next = Some(item.id);
+                break;
+            }
+            let kept = item.value?;
+            if self.shows(&kept, game, role) {
+                bytes += kept.to_bytes().len();
+                page.kept.push(kept);
+            }
+        }
+        Ok(page)
     }
 
     /// The kept notifications whose ids start with `prefix`.

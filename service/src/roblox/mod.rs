@@ -9,5 +9,4 @@ pub use self::inbox::{Inbox, Kept, KeptPage};
 pub(crate) use self::{
     chores::{Chore, Chores},
     inbox::Done,
-    notification::ERASURE,
 };

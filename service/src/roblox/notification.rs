@@ -1,6 +1,6 @@
 //! What each kind of notification means. An error is the reason to keep it.
 
-use grantonce_core::{By, Error, Id, PlayerId, ProductId, Reason, Result};
+use grantonce_core::{Awaits, By, Error, Game, Id, OnceName, PlayerId, ProductId, Reason, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,11 +13,16 @@ use crate::{
 
 pub const ERASURE: &str = "RightToErasureRequest";
 
+/// What the history shows in place of a key's name.
+const KEY: &str = "roblox-webhook";
+
 pub struct Notification<'a> {
     json: Value,
     refund: &'a RefundWebhook,
-    games: Vec<(&'a str, &'a GameConfig)>,
+    games: Vec<Named<'a>>,
 }
+
+type Named<'a> = (&'a str, &'a GameConfig);
 
 fn cannot(why: impl ToString) -> Error {
     Reason::Refused.because(why)
@@ -25,7 +30,7 @@ fn cannot(why: impl ToString) -> Error {
 
 fn by_roblox(note: Option<String>) -> By {
     By {
-        key: Some("roblox-webhook".into()),
+        key: Some(KEY.into()),
         note,
     }
 }
@@ -116,6 +121,66 @@ impl<'a> Notification<'a> {
         !self.is_refund() && is_subscription(self.event_type()) && self.universe().is_none()
     }
 
+    /// The games that it may be about: all of them, where it points to none.
+    pub fn games(&self) -> Vec<&'a str> {
+        let mut games = match self.event_type() {
+            ERASURE => self.games_to_erase_in(),
+            _ => self.games_of_universe(),
+        };
+        if self.is_refund()
+            && let selling @ [_, ..] = &self.selling(&games)[..]
+        {
+            games = selling.to_vec();
+        }
+        if games.is_empty() {
+            games = self.games.clone();
+        }
+        games.into_iter().map(|(name, _)| name).collect()
+    }
+
+    fn places(&self) -> Vec<i64> {
+        let ids = self.field("GameIds").as_array().into_iter().flatten();
+        ids.filter_map(|id| id_in(id, "places")).collect()
+    }
+
+    /// Those that it names by their start places, and any that the other places could be.
+    fn games_to_erase_in(&self) -> Vec<Named<'a>> {
+        let places = self.places();
+        let is_named =
+            |(_, game): &Named| game.start_place_id.is_some_and(|id| places.contains(&id));
+        let has_other_places =
+            self.games.iter().filter(|game| is_named(game)).count() < places.len();
+        let mut games = self.games.clone();
+        games
+            .retain(|game| is_named(game) || (has_other_places && game.1.start_place_id.is_none()));
+        games
+    }
+
+    fn games_of_universe(&self) -> Vec<Named<'a>> {
+        let mut games = self.games.clone();
+        if self.universe().is_some() {
+            // A universe that no game has may be that of a game which does not say.
+            let id = self.game().and(self.universe());
+            games.retain(|(_, game)| game.universe_id == id);
+        }
+        games
+    }
+
+    fn product(&self) -> Option<ProductId> {
+        ProductId::deserialize(self.field(&self.refund.product)).ok()
+    }
+
+    /// Those of some games that list a refund's product.
+    fn selling(&self, games: &[Named<'a>]) -> Vec<Named<'a>> {
+        let product = self.product().map(|product| product.to_string());
+        let sells = |(_, game): &Named| {
+            product
+                .as_ref()
+                .is_some_and(|id| game.products.contains_key(id))
+        };
+        games.iter().copied().filter(sells).collect()
+    }
+
     pub async fn act(&self, service: &Service) -> Result<()> {
         match self.event_type() {
             _ if self.is_refund() => self.refund(service).await,
@@ -170,18 +235,6 @@ impl<'a> Notification<'a> {
 
     async fn erase(&self, service: &Service) -> Result<()> {
         let player = self.require_player()?;
-        let places: Vec<_> = self
-            .field("GameIds")
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|id| id_in(id, "places"))
-            .collect();
-        let named: Vec<_> = self
-            .games
-            .iter()
-            .filter(|(_, game)| game.start_place_id.is_some_and(|id| places.contains(&id)))
-            .collect();
         let digest = sha256(
             self.id()
                 .map_or_else(|| self.json.to_string(), str::to_owned)
@@ -190,21 +243,33 @@ impl<'a> Notification<'a> {
         let request = Id(u64::from_be_bytes(std::array::from_fn(|index| {
             digest[index]
         })));
-        for (game, _) in &named {
+        let games = self.games_to_erase_in();
+        for (game, _) in games
+            .iter()
+            .filter(|(_, game)| game.start_place_id.is_some())
+        {
             erase_once(service, game, player, request).await?;
         }
-        match self
-            .games
-            .iter()
-            .find(|(_, game)| game.start_place_id.is_none())
-        {
-            Some((game, _)) if named.len() < places.len() => Err(cannot(format!(
+        match games.iter().find(|(_, game)| game.start_place_id.is_none()) {
+            Some((game, _)) => Err(cannot(format!(
                 "it may mean {game}, which has no `start_place_id`"
             ))),
-            _ if named.is_empty() => Err(cannot(
+            None if games.is_empty() => Err(cannot(
                 "no game in the config has a `start_place_id` among its `GameIds`",
             )),
-            _ => Ok(()),
+            None => Ok(()),
+        }
+    }
+
+    /// The name of the purchase that a refund is for.
+    fn refunded(&self) -> Result<String> {
+        let field = &self.refund.purchase;
+        match self.field(field) {
+            Value::String(id) => Ok(format!("receipt:{id}")),
+            Value::Number(id) => Ok(format!("receipt:{id}")),
+            _ => Err(cannot(format!(
+                "its payload has no `{field}`; set `refund_webhook` in the config"
+            ))),
         }
     }
 
@@ -212,31 +277,14 @@ impl<'a> Notification<'a> {
     /// other guess.
     async fn refund(&self, service: &Service) -> Result<()> {
         let player = self.require_player()?;
-        let fields = self.refund;
-        let name = match self.field(&fields.purchase) {
-            Value::String(id) => format!("receipt:{id}"),
-            Value::Number(id) => format!("receipt:{id}"),
-            _ => {
-                return Err(cannot(format!(
-                    "its payload has no `{}`; set `refund_webhook` in the config",
-                    fields.purchase
-                )));
-            }
-        };
-        let product = ProductId::deserialize(self.field(&fields.product)).ok();
-        let universe = self.universe();
-        let mut games = self.games.clone();
-        games.retain(|(_, game)| {
-            self.game().is_none() && game.universe_id.is_none()
-                || universe.is_none()
-                || game.universe_id == universe
-        });
+        let name = self.refunded()?;
+        let mut games = self.games_of_universe();
         for (game, _) in &games {
             let game = service.game(game).await?;
-            let Some(entry) = game.entry_named(player, &name).await? else {
+            let Some(Purchase { product }) = Purchase::find(game, player, &name).await? else {
                 continue;
             };
-            if let (Some(said), Some(bought)) = (&product, entry.product())
+            if let (Some(said), Some(bought)) = (self.product(), product)
                 && said != bought
             {
                 return Err(cannot(format!(
@@ -246,11 +294,7 @@ impl<'a> Notification<'a> {
             return game.refund(player, &name, by_roblox(None)).await.map(drop);
         }
         if games.len() > 1 {
-            games.retain(|(_, game)| {
-                product
-                    .as_ref()
-                    .is_some_and(|product| game.products.contains_key(&product.to_string()))
-            });
+            games = self.selling(&games);
         }
         let [(game, _)] = games[..] else {
             // No ledger can hold it until its receipt comes, so it is kept as a cause that may
@@ -265,7 +309,48 @@ impl<'a> Notification<'a> {
             .refund(player, &name, by_roblox(None))
             .await?;
         Err(cannot(format!(
-            "no purchase matches {name} yet; if its receipt comes, it will be reversed"
+            "no purchase matches {name} yet; if its receipt comes, it will be cancelled"
         )))
+    }
+
+    /// Withdraws the refund that it has left waiting for a receipt, if any.
+    pub async fn withdraw(&self, service: &Service, by: &By) -> Result<()> {
+        let name = self.refunded().and_then(|name| OnceName::new(&name));
+        let (true, Some(player), Ok(name)) = (self.is_refund(), self.player(), name) else {
+            return Ok(());
+        };
+        for game in self.games() {
+            let game = service.game(game).await?;
+            let refund = game.refund_of(&game.record(player).await?, &name).await?;
+            if let Some(refund) = refund
+                && refund.key.as_deref() == Some(KEY)
+                && refund
+                    .waiting()
+                    .is_some_and(|waiting| waiting.awaits == Awaits::Grant)
+            {
+                game.dismiss(player, refund.seq, by.clone()).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A receipt that a game has had, granted or deferred.
+struct Purchase {
+    /// Unknown for an id from another library's list.
+    product: Option<ProductId>,
+}
+
+impl Purchase {
+    async fn find(game: &Game, player: PlayerId, name: &str) -> Result<Option<Self>> {
+        if let Some(entry) = game.entry_named(player, name).await? {
+            return Ok(Some(Self {
+                product: entry.product().cloned(),
+            }));
+        }
+        let deferred = game.deferred_named(player, name).await?;
+        Ok(deferred.map(|deferred| Self {
+            product: Some(deferred.product),
+        }))
     }
 }

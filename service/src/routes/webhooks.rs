@@ -13,6 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::{
     Service,
     auth::{Caller, SUPPORT},
+    config::Role,
     http::{Answer, Body, Params, Problem, Raw, path_param},
     roblox::{Inbox, Kept, KeptPage, signature},
 };
@@ -76,7 +77,7 @@ pub struct From {
     from: Option<String>,
 }
 
-/// The studio's kept notifications that name this game, or no game.
+/// This game's kept notifications. An admin key also sees those that may be another game's.
 #[utoipa::path(get, path = "/webhooks", params(From), responses((status = OK, body = KeptPage)))]
 pub async fn kept(
     State(service): State<Arc<Service>>,
@@ -85,9 +86,12 @@ pub async fn kept(
 ) -> Answer<KeptPage> {
     let game = caller.game.name();
     let inbox = service.inbox(service.studio_of(game)).await;
-    let mut page = inbox.page(&page.from.unwrap_or_default()).await?;
-    page.kept.retain(|kept| kept.concerns(game));
-    Ok(Json(page))
+    let _slot = caller.slots.acquire().await;
+    Ok(Json(
+        inbox
+            .page(&page.from.unwrap_or_default(), game, caller.role)
+            .await?,
+    ))
 }
 
 #[derive(Deserialize, ToSchema, IntoParams)]
@@ -97,9 +101,9 @@ pub struct Which {
     kept: String,
 }
 
-async fn find(inbox: &Inbox<'_>, game: &str, which: Which) -> Result<Kept, Problem> {
+async fn find(inbox: &Inbox<'_>, caller: &Caller<SUPPORT>, which: Which) -> Result<Kept, Problem> {
     let kept = inbox.get(&which.kept).await?;
-    kept.filter(|kept| kept.concerns(game))
+    kept.filter(|kept| inbox.shows(kept, caller.game.name(), caller.role))
         .ok_or_else(|| Problem::not_found("no such notification is kept"))
 }
 
@@ -117,13 +121,13 @@ pub async fn run_again(
 ) -> Answer<Handled> {
     let game = caller.game.name();
     let inbox = service.inbox(service.studio_of(game)).await;
-    let still_kept = inbox.run(&find(&inbox, game, which).await?).await?;
+    let still_kept = inbox.run(&find(&inbox, &caller, which).await?).await?;
     Ok(Json(Handled {
         kept: still_kept.map(|kept| kept.why),
     }))
 }
 
-/// Drops a kept notification without acting on it.
+/// Drops a kept notification, and any refund that it has left waiting. An erasure takes an admin key.
 #[utoipa::path(
     delete,
     path = "/webhooks/kept",
@@ -137,6 +141,12 @@ pub async fn dismiss(
 ) -> Answer<Value> {
     let game = caller.game.name();
     let inbox = service.inbox(service.studio_of(game)).await;
-    inbox.dismiss(&find(&inbox, game, which).await?).await?;
+    let kept = find(&inbox, &caller, which).await?;
+    if kept.is_erasure() && caller.role != Role::Admin {
+        return Err(Problem::forbidden(
+            "only an admin key may drop a request for erasure",
+        ));
+    }
+    inbox.withdraw(&kept, &caller.by(None)).await?;
     Ok(Json(json!({"dismissed": true})))
 }

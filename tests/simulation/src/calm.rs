@@ -6,7 +6,7 @@ use grantonce_core::{Game, Outbox, Result, SWEEP_AGAIN_AFTER, Seq, Store};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    delivery,
+    delivery, desk,
     faulty::{LATEST, SINKS},
     machine::Machine,
     mirror,
@@ -27,7 +27,14 @@ pub async fn settle(run: &Run) -> Result<()> {
 
     let machine = Machine::start(world, 0);
     let game = run.game(&machine);
-    let settled = repeat_receipts_and_deliver(run, &game).await;
+    let settled = async {
+        // Otherwise the players come back first, and what they are owed must arrive by itself.
+        if world.below(2) == 0 {
+            desk::clear_up(run, &game).await?;
+        }
+        repeat_receipts_and_deliver(run, &game).await
+    };
+    let settled = settled.await;
     mirror::import_all(&machine, &game).await;
     machine.crash();
     inspect_storage(run).await;

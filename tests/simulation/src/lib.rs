@@ -4,6 +4,7 @@
 mod auditor;
 mod calm;
 mod delivery;
+mod desk;
 mod faulty;
 mod holders;
 mod machine;

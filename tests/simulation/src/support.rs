@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use grantonce_core::{By, Effect, Game, Op, Reason};
+use grantonce_core::{By, Effect, Game, Granted, Op, PlayerId, Reason, RefundPolicy};
 use tokio::time::timeout;
 
-use crate::storm::{PLAYERS, Run};
+use crate::{
+    shop::GIFT,
+    storm::{PLAYERS, Run},
+};
 
 /// A player whom only support touches. On a busy record a late write seldom finds its revision
 /// still there.
@@ -72,10 +75,23 @@ async fn refund(run: &Run, game: &Game, player: i64) {
     let count = run.purchases.lock().unwrap().len();
     let number = (count + 3).saturating_sub(run.world.below(12) as usize);
     let purchase = run.purchases.lock().unwrap().get(number).cloned();
-    let buyer = purchase.map_or(player, |purchase| purchase.player);
-    let _may_fail = game
-        .refund(buyer, &format!("receipt:{number}"), By::default())
-        .await;
+    let is_own = purchase
+        .as_ref()
+        .is_some_and(|purchase| purchase.product != GIFT);
+    let buyer = PlayerId(purchase.map_or(player, |purchase| purchase.player));
+    let policy = match run.world.below(4) {
+        0 if is_own => Some(RefundPolicy::Record),
+        1 => Some(RefundPolicy::Debt),
+        _ => None,
+    };
+    let name = format!("receipt:{number}");
+    let refunded = game.refund_with(buyer, &name, policy, By::default()).await;
+    if let Ok(Granted { entry, .. }) = refunded
+        && entry.waiting().is_some()
+        && run.world.below(4) == 0
+    {
+        let _may_fail = game.dismiss(buyer, entry.seq, By::default()).await;
+    }
 }
 
 async fn look_up(run: &Run, game: &Game, player: i64) {

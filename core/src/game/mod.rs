@@ -451,20 +451,20 @@ impl<D: Data> Game<D> {
         audit::audit(&self.context, record, each).await
     }
 
-    /// The ids of the ledgers that have been erased, by which a game's old cursors are known.
+    /// Digests of the ledgers that have been erased, by which a game's old cursors are known.
     pub async fn erased_ledgers(&self) -> Result<Vec<Id>> {
         self.context
             .driver()
             .erased_ledgers()
-            .all()
+            .digests()
             .try_collect()
             .await
     }
 
-    /// Takes such ids from another store.
-    pub async fn import_erased_ledgers(&self, ledgers: &[Id]) -> Result<()> {
+    /// Takes such digests from another store.
+    pub async fn import_erased_ledgers(&self, digests: &[Id]) -> Result<()> {
         let erased = self.context.driver().erased_ledgers();
-        try_join_all(ledgers.iter().map(|ledger| erased.add(*ledger))).await?;
+        try_join_all(digests.iter().map(|digest| erased.add_digest(*digest))).await?;
         Ok(())
     }
 

@@ -31,7 +31,7 @@ enum Line {
     /// The player of the record before was erased while it was being written. The next record
     /// takes its place.
     Abandoned {},
-    /// The ids of a game's erased ledgers.
+    /// Digests of a game's erased ledgers.
     Erased {
         game: String,
         ledgers: Vec<Id>,

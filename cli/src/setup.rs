@@ -22,9 +22,9 @@ pub async fn check(context: &Context) -> Result<()> {
             tried.await.err().map(|error| error.message),
         ));
     }
-    for (studio, config) in &service.config.studios {
-        if let Storage::DynamoDb(table) = &config.storage {
-            let stream = service.dynamodb(config, table).await.stream();
+    for studio in service.config.studios.keys() {
+        if let Some(table) = service.table(studio).await {
+            let stream = table.stream();
             let storage = service.storage(studio).await;
             let error = storage.retry(|| stream.arn()).await.err();
             results.push((

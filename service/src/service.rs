@@ -42,6 +42,7 @@ pub struct Service {
     myself: Weak<Self>,
     aws: OnceCell<SdkConfig>,
     stores: BTreeMap<String, OnceCell<Arc<dyn Store>>>,
+    tables: BTreeMap<String, OnceCell<Arc<DynamoStore>>>,
     snapshots: BTreeMap<String, OnceCell<Arc<dyn Snapshots>>>,
     games: BTreeMap<String, OnceCell<Game>>,
     slots: BTreeMap<String, Arc<Semaphore>>,
@@ -58,6 +59,7 @@ impl Service {
             secrets: Secrets::of(&config),
             aws: OnceCell::new(),
             stores: cells(config.studios.keys()),
+            tables: cells(config.studios.keys()),
             snapshots: cells(config.studios.keys()),
             games: cells(config.games.keys()),
             slots: config
@@ -154,7 +156,7 @@ impl Service {
                     .then(|| format!("there is no file {} with a store in it", shown.display()))
             }
             Storage::DynamoDb(table) => {
-                let asked = async { self.dynamodb(studio, table).await.is_missing().await };
+                let asked = async { self.dynamodb(name, table).await.is_missing().await };
                 let is_missing = tokio::time::timeout(LOOKING, asked).await == Ok(true);
                 is_missing.then(|| format!("there is no table {table} in this Region"))
             }
@@ -179,7 +181,7 @@ impl Service {
                 is_new
             }
             Storage::DynamoDb(table) => {
-                self.dynamodb(studio, table).await.create_table().await? == Table::Created
+                self.dynamodb(name, table).await.create_table().await? == Table::Created
             }
             Storage::Memory => false,
         };
@@ -193,18 +195,28 @@ impl Service {
                 Storage::Sqlite(path) => {
                     Arc::new(SqliteStore::existing(self.config.folder.join(path))) as Arc<dyn Store>
                 }
-                Storage::DynamoDb(table) => Arc::new(self.dynamodb(studio, table).await),
+                Storage::DynamoDb(table) => self.dynamodb(name, table).await.clone(),
                 Storage::Memory => Arc::new(MemoryStore::default()),
             }
         };
         self.stores[name].get_or_init(open).await
     }
 
-    pub async fn dynamodb(&self, studio: &Studio, table: &str) -> DynamoStore {
-        DynamoStore::new(
-            &aws::elsewhere(self.aws().await, studio.region.clone(), studio.role.clone()).await,
-            table,
-        )
+    /// The table of a studio in the config, if it is on DynamoDB.
+    pub async fn table(&self, name: &str) -> Option<&Arc<DynamoStore>> {
+        let Storage::DynamoDb(table) = &self.config.studios[name].storage else {
+            return None;
+        };
+        Some(self.dynamodb(name, table).await)
+    }
+
+    async fn dynamodb(&self, name: &str, table: &str) -> &Arc<DynamoStore> {
+        let Studio { region, role, .. } = &self.config.studios[name];
+        let open = || async {
+            let settings = aws::elsewhere(self.aws().await, region.clone(), role.clone()).await;
+            Arc::new(DynamoStore::new(&settings, table))
+        };
+        self.tables[name].get_or_init(open).await
     }
 
     /// The snapshot store of a studio in the config, if it has one.

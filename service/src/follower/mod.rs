@@ -18,7 +18,6 @@ use tokio::sync::OnceCell;
 use self::sinks::Clients;
 use crate::{
     Service,
-    config::Storage,
     logs::{self, Metric},
     roblox::{Chore, Chores},
 };
@@ -58,11 +57,11 @@ impl Followers {
         for game in self.games.keys() {
             tasks.push(Box::pin(self.of(game).await?.run()));
         }
-        for (name, studio) in &self.service.config.studios {
+        for name in self.service.config.studios.keys() {
             let (chores, lane) = self.chores(name).await;
             tasks.push(Box::pin(async move { chores.retry_for_ever(lane).await }));
-            if let Storage::DynamoDb(table) = &studio.storage {
-                let stream = self.service.dynamodb(studio, table).await.stream();
+            if let Some(table) = self.service.table(name).await {
+                let stream = table.stream();
                 tasks.push(Box::pin(stream::follow(self, name, stream)));
             }
         }

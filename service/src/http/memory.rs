@@ -109,11 +109,11 @@ impl Room {
         if fits {
             taken.cost = total;
         }
-        taken.is_full |= !fits;
+        taken.is_full |= total > REPLY;
         fits
     }
 
-    /// Whether something has been turned away.
+    /// Whether something has been turned away because the reply is as large as it may be.
     pub fn is_full(&self) -> bool {
         self.lock().is_full
     }

@@ -126,7 +126,7 @@ impl Seat {
         self.spell(result).is_some()
     }
 
-    /// Gives up at once in a reply that has turned another player away.
+    /// Gives up at once in a reply that is full.
     pub fn check_room(&self) -> Result<()> {
         if !self.room.is_full() {
             return Ok(());
@@ -184,18 +184,24 @@ impl<const LIMIT: usize> Batch<LIMIT> {
     where
         F: Future<Output = Result<R>>,
     {
-        let answer = async |(player, part): (PlayerId, &RawValue)| {
-            let answered = self.answer(player, part, &work);
-            if part.get().len() > LARGE_PART {
-                return memory::taking_turns(answered).await;
-            }
-            match timeout_at(self.began + LAST_START, slots.acquire()).await {
-                Ok(_slot) => answered.await,
-                Err(_) => Answered::again(player),
+        let parts = self.parts()?;
+        let answer = |index: usize| {
+            let (player, part) = parts[index];
+            // A part that only waits should not take the memory of one at work.
+            let work = &work;
+            let start = move || Box::pin(self.answer(player, part, work));
+            async move {
+                if part.get().len() > LARGE_PART {
+                    return memory::taking_turns(start()).await;
+                }
+                match timeout_at(self.began + LAST_START, slots.acquire()).await {
+                    Ok(_slot) => start().await,
+                    Err(_) => Answered::again(player),
+                }
             }
         };
-        let answers: Vec<_> = self.parts()?.into_iter().map(answer).collect();
-        let answers: Vec<_> = stream::iter(answers).buffered(AT_ONCE).collect().await;
+        let answers = stream::iter(0..parts.len()).map(answer).buffered(AT_ONCE);
+        let answers: Vec<_> = answers.collect().await;
         log_failures(&answers);
         Ok(answers)
     }
@@ -254,12 +260,14 @@ impl<const LIMIT: usize> Batch<LIMIT> {
             taken: AtomicUsize::new(0),
             is_refused: AtomicBool::new(false),
         });
-        let result = timeout_at(self.began + LAST_END, work(player, part, seat.clone())).await;
-        let late = |_| Err(Reason::Unresolved.because("it did not finish in time"));
-        match result
-            .unwrap_or_else(late)
-            .map(|result| seat.spell(&result))
-        {
+        let Ok(result) = timeout_at(self.began + LAST_END, work(player, part, seat.clone())).await
+        else {
+            return Answered {
+                reason: Some(Reason::Unresolved),
+                ..Answered::again(player)
+            };
+        };
+        match result.map(|result| seat.spell(&result)) {
             _ if seat.is_refused.load(Relaxed) => Answered::again(player),
             Ok(ok) => Part {
                 player,
@@ -274,8 +282,9 @@ impl<const LIMIT: usize> Batch<LIMIT> {
 }
 
 fn log_failures(answers: &[Answered]) {
-    let has_failed = |part: &&Answered| {
-        matches!(part.reason, Some(Reason::Unavailable | Reason::Unresolved)) && !part.again
+    let has_failed = |part: &&Answered| match part.reason {
+        Some(Reason::Unavailable) => !part.again,
+        reason => reason == Some(Reason::Unresolved),
     };
     let failed = answers.iter().filter(has_failed);
     if let Some(Part {

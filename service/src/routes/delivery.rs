@@ -94,7 +94,8 @@ impl From<Feed> for FeedView {
 )]
 pub async fn deliver(caller: Caller<GAME>, batch: Batch) -> Result<Response, Problem> {
     let game = &caller.game;
-    let players = batch.each(&caller.slots, |player, ask: AskBody, _| async move {
+    let players = batch.each(&caller.slots, |player, ask: AskBody, seat| async move {
+        seat.check_room()?;
         let ask = Ask {
             profile: ask.profile,
             cursor: ask.cursor,

@@ -14,7 +14,7 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 use crate::inert;
 
 /// Lines that may wait for a reader who has stopped. Later ones are dropped.
-const WAITING_LINES: usize = 10_000;
+const WAITING_LINES: usize = 2_000;
 
 /// Each line is written before the work goes on, as it must be where a process can be frozen.
 pub fn start() {

@@ -93,11 +93,29 @@ await confirm("goodwill", "Grant");
 await row("8b02d4c6").getByRole("button", { name: "Redeliver" }).click();
 await confirm("wiped", "Redeliver");
 await row("ticket:8841").getByRole("button", { name: "Refund" }).click();
+await sees("The game cancels it if it has not arrived");
 await confirm("wrong player", "Refund");
 await sees("Refund of ticket:8841");
 assert.equal((await api("desk", "/players/156/entries")).entries.length, 9);
 
-for (let id = 0; id < 20; id++) await sell(`more-${id}`, 67891, { in_game: true });
+// A refund says what it will take, and one that leaves the goods can be followed by one that does not.
+await row("goodwill").getByRole("button", { name: "Refund" }).click();
+await sees("would be changed: take 100 from coins");
+await shoot("refund");
+await dialog.getByLabel("The goods").selectOption("record");
+await sees("Nothing would be taken back");
+await confirm("keep it", "Refund");
+await row("goodwill").getByRole("button", { name: "Take back" }).click();
+await confirm("on second thoughts", "Refund");
+await sees("was changed: take 100 from coins");
+
+await api("desk", "/players/156/refunds", { once: "receipt:never" });
+await page.getByRole("button", { name: "Refresh" }).click();
+await row("receipt:never").getByRole("button", { name: "Dismiss" }).click();
+await confirm("it will not come", "Dismiss");
+await sees("Dismissal of entry 12");
+
+for (let id = 0; id < 16; id++) await sell(`more-${id}`, 67891, { in_game: true });
 await page.reload();
 await page.getByRole("button", { name: "Older" }).click();
 await sees("3f9c1a7e");

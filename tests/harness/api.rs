@@ -128,10 +128,29 @@ impl Api {
         .brief()
     }
 
+    /// Sends a receipt of any product, for 399 Robux.
+    pub fn sell(&self, player: i64, product: impl Into<Value>, id: impl ToString) -> String {
+        let mut receipt = crate::receipt(player, id);
+        receipt["ProductId"] = product.into();
+        receipt["CurrencySpent"] = json!(399);
+        self.post("live", "/receipts", &receipt).brief()
+    }
+
+    /// Sends a batch of one, and returns that player's part.
+    pub fn ask(&self, path: &str, part: Value) -> Value {
+        self.post("live", path, &json!({"players": [part]})).ok()["players"][0].take()
+    }
+
+    pub fn data(&self, player: i64) -> Value {
+        self.get(&format!("/players/{player}")).ok()["data"].take()
+    }
+
+    pub fn history(&self, player: i64) -> Value {
+        self.get(&format!("/players/{player}/history")).ok()
+    }
+
     pub fn coins(&self, player: i64) -> i64 {
-        self.get(&format!("/players/{player}")).ok()["data"]["coins"]
-            .as_i64()
-            .unwrap()
+        self.data(player)["coins"].as_i64().unwrap()
     }
 
     /// The whole history.

@@ -245,6 +245,15 @@ impl Site {
         command
     }
 
+    /// A command that may have no more memory than the stack gives a function.
+    pub fn capped(&self, name: &str) -> Command {
+        let mut command = self.command("sh");
+        command
+            .args(["-c", r#"ulimit -d 262144 && exec "$0" "$@""#])
+            .arg(binary(name));
+        command
+    }
+
     pub fn serve(&self) -> Server {
         Server::start(
             self.command(binary("grantonce"))

@@ -120,7 +120,7 @@ fn assert_opens(site: &Site) {
 fn every_stored_format_still_opens() {
     let sample =
         |name: &str| std::fs::read_to_string(root().join("tests/formats/1").join(name)).unwrap();
-    let sqlite = Site::new(CONFIG);
+    let sqlite = Site::without_store(CONFIG);
     sqlite
         .sqlite()
         .execute_batch(&sample("sqlite.sql"))

@@ -65,7 +65,7 @@ fn support_can_grant_look_refund_redeliver_and_erase() {
         "the config grants it, so it waits for no handler"
     );
     assert!(
-        site.run(&["refund", "8", "--once", "v"])
+        site.run(&["refund", "8", "--once", "v", "--policy", "record"])
             .ok()
             .contains("Nothing was taken back")
     );
@@ -113,12 +113,8 @@ fn a_command_never_guesses_the_game() {
 }
 
 #[test]
-fn no_command_reports_success_on_a_store_that_is_not_there() {
+fn no_command_reports_success_on_a_store_that_only_its_server_can_reach() {
     let site = Site::new(CONFIG);
-    for command in [&["export"][..], &["erase", "7", "--yes"]] {
-        assert!(site.run(command).failed().contains("there is no file"));
-    }
-    site.run(&["storage", "init"]).ok();
     site.run(&["grant", "7", "12345", "--once", "a"]).ok();
     let export = site.run(&["export"]).ok();
     let forgetful = Site::new(&CONFIG.replace("sqlite:acme.db", "memory:"));

@@ -19,37 +19,37 @@ fn a_config_error_names_its_line_and_cause_and_never_a_secret() {
             "sqlite::memory:",
             "line 3: \"sqlite:\" takes the path of a file",
         ),
-        ("env:LIVE", "hunter2", "line 13: a secret is"),
+        ("env:LIVE", "hunter2", "line 14: a secret is"),
         (
             "env:LIVE",
             "sha256:hunter2",
-            "line 13: \"sha256:\" takes 64",
+            "line 14: \"sha256:\" takes 64",
         ),
         (
             "{ role = \"game\", secret = \"env:LIVE\" }",
             "\"hunter2\"",
-            "line 13: found text",
+            "line 14: found text",
         ),
-        ("\"game\"", "\"gamer\"", "line 13: unknown variant `gamer`"),
+        ("\"game\"", "\"gamer\"", "line 14: unknown variant `gamer`"),
         (
             "amount = 100 ",
             "amount = 0 ",
-            "line 18: the `amount` for coins must be above zero",
+            "line 19: the `amount` for coins must be above zero",
         ),
         (
             "add = \"coins\", amount = 100 ",
             "append = \"coins\", value = 1 ",
-            "line 18: product 12345: coins is a number, not a list",
+            "line 19: product 12345: coins is a number, not a list",
         ),
         (
             "{ gives = 12345 }",
             "{ gives = 1 }",
-            "line 21: product 999: it gives 1",
+            "line 22: product 999: it gives 1",
         ),
         (
             "{ gives = 12345 }",
             "{}",
-            "line 21: product 999: it grants nothing",
+            "line 22: product 999: it grants nothing",
         ),
         (
             "games.obby",
@@ -80,8 +80,8 @@ fn row_17_listing_a_product_twice_is_an_error() {
             .run(&["check"])
             .failed();
         assert!(
-            said.contains("line 22: duplicate key")
-                || said.contains("line 22: product 12345.0: it is listed twice"),
+            said.contains("line 23: duplicate key")
+                || said.contains("line 23: product 12345.0: it is listed twice"),
             "{said}"
         );
     }
@@ -96,6 +96,7 @@ fn a_config_saved_on_windows_reads_the_same() {
     ] {
         let site = Site::empty();
         site.write("grantonce.toml", bytes);
+        site.run(&["storage", "init"]).ok();
         assert_eq!(site.serve().buy(7, "a"), "200 applied");
     }
 }
@@ -105,6 +106,8 @@ fn a_path_is_relative_to_the_config() {
     let site = Site::empty();
     std::fs::create_dir(site.path("conf")).unwrap();
     site.write("conf/x.toml", CONFIG);
+    site.run(&["storage", "init", "--config", "conf/x.toml"])
+        .ok();
     site.run(&["check", "--config", "conf/x.toml"]).ok();
     assert!(site.path("conf/acme.db").exists());
     assert!(
@@ -182,6 +185,7 @@ fn a_table_may_be_in_another_region_and_account() {
         calls.iter().map(|call| &call.action).collect::<Vec<_>>(),
         [
             "sts:AssumeRole",
+            "dynamodb:GetItem",
             "dynamodb:GetItem",
             "dynamodb:GetItem",
             "dynamodb:PutItem"

@@ -25,6 +25,6 @@ fn support_can_do_its_work_in_a_browser() {
     );
     assert_eq!(
         [server.coins(156), server.coins(1), server.coins(2)],
-        [1_100, 100, 1_000]
+        [1_000, 100, 1_000]
     );
 }

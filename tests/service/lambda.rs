@@ -209,18 +209,32 @@ fn iam_allows_exactly_the_calls_that_each_function_makes_and_alarms_watch_the_me
         json!({"to": 8, "product": 999}),
     )
     .ok();
-    call(
-        "POST",
+    let ask = |path, part: Value| {
+        call("POST", path, json!({"players": [part]})).ok()["players"][0]["ok"].clone()
+    };
+    let cursor = &ask("/delivery", json!({"player": 7}))["entries"][0]["cursor"];
+    ask(
         "/delivery",
-        json!({"players": [{"player": 7, "saved": {"cursor": {"seq": 0}, "owed": [{"seq": 1}]}}]}),
-    )
-    .ok();
-    call(
-        "POST",
-        "/sessions/open",
-        json!({"players": [{"player": 7, "holder": "a"}]}),
-    )
-    .ok();
+        json!({"player": 7, "saved": {"cursor": cursor, "owed": [{"seq": 1}]}}),
+    );
+    let position = &ask("/sessions/open", json!({"player": 7, "holder": "a"}))["position"];
+    let without_redis = Site::on_dynamodb(
+        &CONFIG.replace(
+            "webhook_secrets",
+            "snapshots = \"redis://127.0.0.1:9\"\nwebhook_secrets",
+        ),
+        &Aws::start(),
+    );
+    let beat = json!({"players": [{"player": 7, "position": position, "data": {}}]});
+    without_redis
+        .lambda("grantonce-webhook")
+        .request(&http_event(
+            "live",
+            "POST",
+            "/v1/games/obby/sessions/beat",
+            &beat,
+        ))
+        .ok();
     for path in ["/players/7/history", "/players/7/once/a", "/webhooks"] {
         call("GET", path, Value::Null).ok();
     }
@@ -250,7 +264,7 @@ fn iam_allows_exactly_the_calls_that_each_function_makes_and_alarms_watch_the_me
         .filter(|it| !it.starts_with("logs:"))
         .collect()
     );
-    let mut metrics = site.read("metrics");
+    let mut metrics = site.read("metrics") + &without_redis.read("metrics");
 
     let relay = site.lambda("grantonce-relay");
     relay.invoke(&json!({"Records": aws.stream()}));

@@ -269,7 +269,7 @@ fn what_cannot_be_acted_on_is_kept_and_can_be_run_again_under_a_new_config() {
     assert_eq!([server.coins(7), server.game("tycoon").coins(7)], [100, 0]);
     server
         .send(
-            "desk",
+            "owner",
             "DELETE",
             &format!(
                 "/webhooks/kept?kept={}",

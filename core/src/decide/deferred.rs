@@ -126,9 +126,13 @@ fn accept(
     if let Some(settled) = facts.find(&name.settled())? {
         return Ok(Plan::Answer(Granted::answering(settled.clone(), request)));
     }
-    if settlement.gives.is_some() {
+    if settlement
+        .gives
+        .as_ref()
+        .is_some_and(|gives| *gives != deferred.product)
+    {
         let why = format!(
-            "something has been granted as {name} already: settle it with no product to let \
+            "something has been granted as {name} already: settle it with no other product to let \
              that stand, and grant anything more under another name"
         );
         return Err(Reason::Mismatch.because(why).into());

@@ -78,9 +78,6 @@ fn without_cancelled(facts: &Facts, mut mark: Mark, report: &Report) -> Result<M
         .iter()
         .map(|owed| owed.seq)
         .filter(|seq| !owes(before, *seq));
-    if report.owed.len() < 2 {
-        return Ok(mark);
-    }
     for entry in facts.entries(newly_owed)? {
         if let Some(target) = entry
             .reverses()

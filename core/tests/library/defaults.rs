@@ -11,7 +11,7 @@ fn with_defaults(shop: &Shop, defaults: Value) -> Game {
 }
 
 #[tokio::test(start_paused = true)]
-async fn d8_a_value_from_under_an_earlier_default_stops_nothing() {
+async fn a_value_from_under_an_earlier_default_stops_nothing() {
     let shop = Shop::default();
     let add = |path| Op::effects([Effect::add(path, 1)]);
     let old = with_defaults(&shop, json!({"coins": 0, "speed": 1.5}));
@@ -34,7 +34,7 @@ async fn d8_a_value_from_under_an_earlier_default_stops_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn d9_what_no_session_effect_or_closure_has_changed_follows_its_default() {
+async fn what_no_session_effect_or_closure_has_changed_follows_its_default() {
     let shop = Shop::default();
     let defaults = |n| json!({"coins": n, "slots": n, "pet": {"name": "", "age": n, "size": n}});
     let old = with_defaults(&shop, defaults(1));

@@ -151,7 +151,7 @@ async fn a_refund_leaves_what_has_changed_since() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_refund_of_an_owed_entry_waits_behind_it() {
+async fn a_refund_of_an_owed_entry_cancels_it() {
     for refund_after_the_save in [false, true] {
         let (_, game) = open_shop();
         let session = game.open(P, "a").await.unwrap();
@@ -230,5 +230,88 @@ async fn an_entry_says_what_a_closure_did_and_a_refunded_spend_comes_back() {
             coins: 100,
             ..Wallet::default()
         })
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_follower_makes_a_refund_whose_holder_has_died_from_the_last_beat() {
+    let (shop, game) = open_shop();
+    buy(&game, "a").await.unwrap();
+    let session = game.open(P, "a").await.unwrap();
+    session.change(|wallet| wallet.coins = 130).unwrap();
+    session.beat().await.unwrap();
+    drop(session);
+    assert_eq!(refund(&game, "receipt:a").await, APPLIED);
+    let follower = game.follower(Vec::new(), |setback| panic!("{}", setback.cause));
+    tokio::select! {
+        () = wait(90_000) => {}
+        never = follower.run() => match never {},
+    }
+    assert_eq!(
+        (shop.coins().await, game.backlogs().await),
+        (30, Ok(Vec::new()))
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gifts_refund_that_the_data_cannot_take_waits_where_it_can_be_dismissed() {
+    let shop = Shop::default();
+    let odd = |wallet: &Wallet| {
+        if wallet.coins == 1 {
+            Err("never 1".into())
+        } else {
+            Ok(())
+        }
+    };
+    let game = shop.builder().validator(odd).build().unwrap();
+    let friend = PlayerId(8);
+    game.intend_gift(P, friend, Id(1), Op::product("gift"))
+        .await
+        .unwrap();
+    game.process_receipt(&Receipt::new(P, "gift", "g"))
+        .await
+        .into_result()
+        .unwrap();
+    game.edit(friend, Op::effects([Effect::add("coins", 1)]))
+        .await
+        .unwrap();
+    assert_eq!(refund(&game, "receipt:g").await, APPLIED);
+    let findings = async |player| {
+        let record = game.record(player).await.unwrap();
+        let findings = game.audit(&record, |_| ()).await.unwrap();
+        findings
+            .iter()
+            .map(|finding| finding.kind)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (findings(P).await, findings(friend).await),
+        (vec![], vec!["refund"])
+    );
+    game.dismiss(friend, Seq(3), By::default()).await.unwrap();
+    assert_eq!(refund(&game, "receipt:g").await, REPLAYED);
+    assert_eq!(
+        (findings(P).await, findings(friend).await),
+        (vec![], vec![])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_format_1_left_owed_with_its_refund_is_cancelled_at_the_next_session() {
+    let (shop, game) = open_shop();
+    game.edit(P, Op::product(SWORD).once("a")).await.unwrap();
+    refund(&game, "a").await.unwrap();
+    shop.tamper(|record| {
+        record["format"] = json!(1);
+        record["data"]["items"] = json!(["sword", "bow"]);
+        record["owed"] = json!([{"seq": 1}, {"seq": 2}]);
+        record["ledger"]["recent"][1]["did"] = json!([]);
+    })
+    .await;
+    game.open(P, "a").await.unwrap().close().await.unwrap();
+    let record = game.record(P).await.unwrap();
+    assert_eq!(
+        (&record.data()["items"], record.owed()),
+        (&json!(["sword", "bow"]), &[][..])
     );
 }

@@ -458,3 +458,31 @@ async fn a_close_whose_reply_is_lost_is_a_success() {
     shop.store.fault(Fault::LoseReply, 1);
     session.close().await.unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_commit_that_fails_is_unresolved_since_the_next_save_stores_it() {
+    let (shop, game) = open_shop();
+    let session = game.open(P, "a").await.unwrap();
+    shop.store.set_down(true);
+    assert_eq!(
+        outcome(session.commit(Op::product(COINS).once("a")).await),
+        Err(Reason::Unresolved)
+    );
+    shop.store.set_down(false);
+    session.close().await.unwrap();
+    assert_eq!(game.did_apply(P, "a").await, Ok(true));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_holder_that_an_outside_spend_has_evicted_hears_so_at_its_next_beat() {
+    let (_, game) = open_shop();
+    buy(&game, "a").await.unwrap();
+    let session = game.open(P, "a").await.unwrap();
+    session.beat().await.unwrap();
+    wait(70_000).await;
+    game.edit(P, Op::effects([Effect::subtract("coins", 1)]))
+        .await
+        .unwrap();
+    wait(70_000).await;
+    assert_eq!(reason(session.beat().await), Reason::Ended);
+}

@@ -155,7 +155,7 @@ pub(super) fn words(player: PlayerId, refund: &Entry, tense: Tense) -> String {
     } else if target.cancels {
         format!("{nothing}, who never received it. It {is} cancelled.")
     } else if revokes && target.did.is_empty() {
-        return format!("For player {player}: {handler}");
+        return format!("It is in the game's own data of player {player}. {handler}");
     } else if target.only_records() {
         format!("{nothing}: the policy is `record`.")
     } else {

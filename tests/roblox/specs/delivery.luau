@@ -31,6 +31,51 @@ function specs.a_grant_made_elsewhere_arrives_on_join_and_by_the_poll_while_subs
 	same({ scene:cash(), scene:statuses(), scene.server.errors }, { 11, { "delivered", "delivered" }, {} })
 end
 
+function specs.the_refund_of_a_mistyped_product_leaves_nothing_owed()
+	local scene = Scene.joined()
+	scene.world:desk("POST", "/players/7/ops", { once = "a", product = "csah", in_game = true })
+	scene:run(65)
+	same(scene:statuses(), { "owed" })
+	scene:refund("a")
+	same(host.decode(host.command({ "audit", "--json" })).findings, {})
+	scene:run(130)
+	same({ scene:state().owed, scene:statuses() }, { {}, { "noted", "refunded" } })
+	same(host.decode(host.command({ "audit", "--json" })).findings, {})
+end
+
+function specs.a_grant_that_is_refunded_before_it_arrives_is_never_run()
+	local scene = Scene.new()
+	scene:supportGrants("a", 1)
+	scene:refund("a")
+	scene:join()
+	same({ scene:cash(), scene:state().owed, scene.server.errors }, { 0, {}, {} })
+end
+
+function specs.a_refund_that_names_record_revokes_nothing_until_another_takes_back()
+	local scene = Scene.joined()
+	local name = scene:buy().name
+	scene:buy()
+	for _, step in { { "record", 200 }, { "clamp", 100 }, { "clamp", 100 } } do
+		scene.world:desk("POST", "/players/7/refunds", { once = name, policy = step[1] })
+		scene:run(65)
+		same(scene:cash(), step[2])
+	end
+end
+
+function specs.a_revoke_that_keeps_failing_can_be_dismissed()
+	local scene = Scene.joined(nil, function(shop)
+		shop:product("pet", { grant = function() end, revoke = error })
+	end)
+	scene.world:desk("POST", "/players/7/ops", { once = "a", product = "pet", in_game = true })
+	scene:run(65)
+	scene:refund("a")
+	scene:run(65)
+	same(scene:statuses(), { "owed", "refunded" })
+	scene.world:desk("POST", "/players/7/dismissals", { seq = 2 })
+	scene:run(130)
+	same({ scene:state().owed, scene:statuses() }, { {}, { "noted", "noted", "refunded" } })
+end
+
 function specs.a_wake_up_delivers_at_once()
 	local scene = withMessaging()
 	scene:supportGrants("a", 1)

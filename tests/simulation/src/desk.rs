@@ -1,18 +1,21 @@
 //! Support alone clears up after the storm, by what the manual says to do. No player comes back,
 //! and Roblox repeats no receipt.
 
-use grantonce_core::{By, Game, Record, Result, Seq, Settlement};
+use grantonce_core::{By, Game, Record, Result, Settlement};
 
 use crate::{shop::COINS, storm::Run};
 
 /// Acts on all that is deferred or owed, and notes whatever `audit` still finds.
 pub async fn clear_up(run: &Run, game: &Game) -> Result<()> {
-    for (_, exported) in game.roster(None).await?.players {
-        let record = exported?.record;
-        end_deferred(run, game, &record).await?;
-        let owed: Vec<Seq> = record.owed().iter().map(|owed| owed.seq).collect();
-        for seq in owed {
-            game.dismiss(record.player(), seq, By::default()).await?;
+    // Acting on a dead holder's player stores its last beat, which may turn out to be owed more.
+    for _round in 0..2 {
+        for (_, exported) in game.roster(None).await?.players {
+            let record = exported?.record;
+            end_deferred(run, game, &record).await?;
+            for owed in record.owed() {
+                game.dismiss(record.player(), owed.seq, By::default())
+                    .await?;
+            }
         }
     }
     for (key, exported) in game.roster(None).await?.players {

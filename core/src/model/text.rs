@@ -16,6 +16,11 @@ use crate::limits;
 pub struct Json(Arc<str>);
 
 impl Json {
+    pub(crate) fn of(value: &impl Serialize) -> Self {
+        let text = serde_json::to_string(value).expect("the crate's own types are valid JSON");
+        Self(text.into())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -64,8 +69,7 @@ impl Default for Json {
 
 impl From<&Value> for Json {
     fn from(value: &Value) -> Self {
-        let text = serde_json::to_string(value).expect("a value is valid JSON");
-        Self(text.into())
+        Self::of(value)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A game's catalogue, and the one way in which an entry changes data: on a copy, all or nothing.
 
 pub mod effect;
+mod outline;
 pub mod schema;
 pub mod trail;
 pub mod typed;

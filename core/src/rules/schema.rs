@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::outline::Outline;
 use crate::{Effect, Json, limits, model::json};
 
 pub(crate) type Validator = Box<dyn Fn(&Value) -> Result<(), String> + Send + Sync>;
@@ -28,7 +29,9 @@ impl Schema {
         if self.defaults.is_empty() {
             return data.clone();
         }
-        self.filled(data).into()
+        let mut outline = Outline::of(data, &self.defaults);
+        outline.parsed = self.fill(outline.parsed);
+        outline.into_text()
     }
 
     pub fn fill(&self, mut data: Value) -> Value {
@@ -48,9 +51,10 @@ impl Schema {
         if self.defaults.is_empty() {
             return data;
         }
-        let mut data = data.to_value();
-        unfill(&mut data, &stored.to_value(), &self.defaults);
-        data.into()
+        let mut outline = Outline::of(&data, &self.defaults);
+        let stored = Outline::of(stored, &self.defaults);
+        unfill(&mut outline.parsed, &stored.parsed, &self.defaults);
+        outline.into_text()
     }
 
     /// The data as text, if it may be stored in place of `before`.

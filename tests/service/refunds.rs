@@ -161,3 +161,25 @@ fn a_gifts_refund_says_whose_goods_it_takes_and_carries_its_policy_there() {
     );
     site.run(&["audit"]).ok();
 }
+
+#[test]
+fn undoing_a_spend_of_coins_that_were_charged_back_makes_no_coins() {
+    let site = Site::new(CONFIG);
+    let server = site.serve();
+    server.buy(7, "a");
+    server.op(
+        7,
+        json!({"once": "spend", "effects": [{"subtract": "coins", "amount": 70}]}),
+    );
+    let first = refund(&server, 7, json!({"once": "receipt:a"})).ok();
+    assert!(
+        first["summary"]
+            .as_str()
+            .unwrap()
+            .contains("add 70 to coins"),
+        "it says what stays"
+    );
+    (0..10).for_each(|id| drop(server.buy(7, id)));
+    server.refund(7, "spend");
+    assert_eq!(server.coins(7), 1_000);
+}

@@ -32,7 +32,7 @@ fn sample(defaults: &Value) -> Value {
         "seq": 4, "id": id, "name": "\u{1}refund:1", "at": 1, "terms": {"refund": "\u{1}gift:1"},
         "target": {
             "seq": 1, "name": "\u{1}gift:1", "product": "1", "args": [0.1], "did": did,
-            "policy": "debt", "named": true, "cancels": true,
+            "policy": "debt", "named": true, "gift": true, "cancels": true,
         },
     });
     let waiting = json!({

@@ -218,6 +218,13 @@ impl Entry {
         }
     }
 
+    /// For a refund that takes back, the changes of its target that it has left as they are.
+    pub fn left(&self) -> Vec<Change> {
+        self.reverses().map_or_else(Vec::new, |target| {
+            Change::not_undone(&target.did, &self.did)
+        })
+    }
+
     /// The name that a refund is for, whether it waits or has been made.
     pub fn refunds(&self) -> Option<&OnceName> {
         match self.kind.terms() {
@@ -265,6 +272,7 @@ impl Entry {
             did: Vec::new(),
             policy,
             named: false,
+            gift: self.is_gift_sent(),
             cancels: false,
         })
     }

@@ -121,7 +121,7 @@ impl Record {
         self.shelved_deferred
     }
 
-    /// No later entry has overwritten a value, or changed what lies beneath one.
+    /// No later entry has overwritten a value, changed what lies beneath one, or found too little to take back.
     pub(crate) fn last_overwrite(&self) -> Seq {
         self.last_overwrite
     }
@@ -235,7 +235,9 @@ impl Record {
         let bears_on_refunds = match &entry.kind {
             Kind::Landing(_) => true,
             Kind::Dismissal(seq) => *seq <= self.last_overwrite,
-            Kind::Refund(target) => target.seq <= self.last_overwrite,
+            Kind::Refund(target) => {
+                target.seq <= self.last_overwrite || entry.left().iter().any(Change::is_gain)
+            }
             _ => entry.did.iter().any(Change::overwrites),
         };
         if bears_on_refunds {

@@ -23,6 +23,9 @@ pub struct Target {
     /// The refund named that policy itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub named: bool,
+    /// The entry sent a gift, so the goods are on another ledger.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gift: bool,
     /// The data that the service holds never had the entry, and now never will.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cancels: bool,

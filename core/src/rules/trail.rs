@@ -3,6 +3,9 @@
 //! A change that overwrites a value keeps what it replaced. So a refund acts on the value beneath
 //! the next such change that still stands, and on the data itself only if there is none. What it
 //! has done beneath shows if that change is refunded in its turn.
+//!
+//! A refund under `clamp` may find that the coins have been spent. If that spend is refunded later,
+//! it first makes up the shortfall, which there would not have been without it.
 
 use std::collections::BTreeSet;
 
@@ -89,7 +92,17 @@ impl Deed {
 
 /// The changes that stand, in the order in which the data took them.
 #[derive(Default)]
-pub(crate) struct Trail(Vec<Step>);
+pub(crate) struct Trail {
+    steps: Vec<Step>,
+    shortfalls: Vec<Shortfall>,
+}
+
+/// What the refund with this seq could not take from a number.
+struct Shortfall {
+    seq: Seq,
+    path: String,
+    amount: i64,
+}
 
 struct Step {
     seq: Seq,
@@ -119,7 +132,8 @@ impl Trail {
                 }
                 DeedKind::Undoes(undone, policy) => {
                     // That refund was made, so a trail that cannot repeat it is only less exact.
-                    let _inexact = trail.unwind(undone, policy, None);
+                    let reached = trail.unwind(undone, policy, None).unwrap_or_default();
+                    trail.note_shortfalls(seq, &reached, &did);
                     refunds.insert(seq);
                     seq
                 }
@@ -136,7 +150,7 @@ impl Trail {
     }
 
     pub fn changes_of(&self, seq: Seq) -> Vec<Change> {
-        let steps = self.0.iter().filter(|step| step.seq == seq);
+        let steps = self.steps.iter().filter(|step| step.seq == seq);
         steps.map(|step| step.change.clone()).collect()
     }
 
@@ -150,7 +164,7 @@ impl Trail {
         self.unwind(seq, policy, Some(data))
     }
 
-    /// Without the data, it follows a refund of the past.
+    /// Without the data, it follows a refund of the past, and returns the changes that nothing hid from it.
     fn unwind(
         &mut self,
         seq: Seq,
@@ -158,31 +172,34 @@ impl Trail {
         mut data: Option<&mut Value>,
     ) -> Result<Vec<Change>, String> {
         let mut did = Vec::new();
-        let mut end = self.0.len();
-        while let Some(index) = self.0[..end].iter().rposition(|step| step.seq == seq) {
-            let change = &self.0[index].change;
-            let last = self.0.len();
-            let cover = (index + 1..last).find(|later| self.0[*later].change.covers(change));
+        let mut end = self.steps.len();
+        while let Some(index) = self.steps[..end].iter().rposition(|step| step.seq == seq) {
+            let change = self.steps[index].change.clone();
+            let last = self.steps.len();
+            let cover = (index + 1..last).find(|later| self.steps[*later].change.covers(&change));
             let overwrites = change.overwrites();
             match (cover, &mut data) {
                 (Some(cover), _) => {
-                    let mut beneath = self.0[cover].change.before();
-                    let undone = self.undo(index, cover, policy, &mut beneath)?;
-                    self.0[cover].change.rebase(&beneath);
+                    let mut beneath = self.steps[cover].change.before();
+                    let undone = self.undo(&change, index, cover, policy, &mut beneath)?;
+                    self.steps[cover].change.rebase(&beneath);
                     self.offset(cover, undone.filter(|_| !overwrites));
                 }
                 (None, Some(data)) => {
-                    let undone = self.undo(index, last, policy, data)?;
+                    let undone = match self.after_shortfalls(index) {
+                        Some(change) => self.undo(&change, index, last, policy, data)?,
+                        None => None,
+                    };
                     did.extend(undone.clone());
                     self.offset(last, undone.filter(|_| !overwrites));
                 }
                 (None, None) if overwrites => {
                     self.replay_without(index, last, policy);
                 }
-                (None, None) => {}
+                (None, None) => did.extend(self.after_shortfalls(index)),
             }
             if overwrites {
-                self.0.remove(index);
+                self.steps.remove(index);
             }
             end = index;
         }
@@ -192,12 +209,12 @@ impl Trail {
     /// Takes a step back from `data`, which has taken the steps before `until`.
     fn undo(
         &mut self,
+        change: &Change,
         index: usize,
         until: usize,
         policy: RefundPolicy,
         data: &mut Value,
     ) -> Result<Option<Change>, String> {
-        let change = self.0[index].change.clone();
         let opposite = if change.overwrites() {
             let Replayed { with, without } = self.replay_without(index, until, policy);
             Change::between(&change.effect.path, &with, &without)
@@ -207,14 +224,42 @@ impl Trail {
         opposite.map_or(Ok(None), |opposite| opposite.fit_into(data, policy))
     }
 
+    fn note_shortfalls(&mut self, seq: Seq, reached: &[Change], did: &[Change]) {
+        let left = Change::not_undone(reached, did);
+        let shortfall = |gain: &Change| Shortfall {
+            seq,
+            path: gain.effect.path.clone(),
+            amount: gain.amount(),
+        };
+        self.shortfalls
+            .extend(left.iter().filter(|change| change.is_gain()).map(shortfall));
+    }
+
+    /// What there is to undo of a step. A spend first makes up the shortfalls that came after it.
+    fn after_shortfalls(&mut self, index: usize) -> Option<Change> {
+        let Step { seq, change } = &self.steps[index];
+        let mut rest = change.clone();
+        if change.is_gain() || change.amount() == 0 {
+            return Some(rest);
+        }
+        for shortfall in &mut self.shortfalls {
+            if shortfall.seq > *seq && shortfall.path == change.effect.path {
+                let made_up = shortfall.amount.min(rest.amount());
+                shortfall.amount -= made_up;
+                rest = rest.less(made_up)?;
+            }
+        }
+        Some(rest)
+    }
+
     /// Later steps may have built on a value that a step has set.
     fn replay_without(&mut self, index: usize, until: usize, policy: RefundPolicy) -> Replayed {
-        let change = self.0[index].change.clone();
+        let change = self.steps[index].change.clone();
         let mut without = change.before();
         let mut with = without.clone();
         // A step that cannot apply to one of the two is no part of it.
         let _ = change.effect.force(&mut with);
-        for Step { change: later, .. } in &mut self.0[index + 1..until] {
+        for Step { change: later, .. } in &mut self.steps[index + 1..until] {
             if !change.covers(later) {
                 continue;
             }
@@ -230,7 +275,7 @@ impl Trail {
     /// A step that adds or takes away stays in the trail, with what was done against it.
     fn offset(&mut self, at: usize, undone: Option<Change>) {
         if let Some(change) = undone {
-            self.0.insert(
+            self.steps.insert(
                 at,
                 Step {
                     seq: Seq(0),
@@ -241,12 +286,12 @@ impl Trail {
     }
 
     fn push(&mut self, seq: Seq, did: Vec<Change>) {
-        self.0
+        self.steps
             .extend(did.into_iter().map(|change| Step { seq, change }));
     }
 
     fn forget(&mut self, seq: Seq) {
-        self.0.retain(|step| step.seq != seq);
+        self.steps.retain(|step| step.seq != seq);
     }
 }
 

@@ -39,48 +39,51 @@ enum Step {
     SaveUnheard,
 }
 
-fn step() -> impl Strategy<Value = Step> {
-    let policy = prop_oneof![
-        Just(RefundPolicy::Clamp),
-        Just(RefundPolicy::Debt),
-        Just(RefundPolicy::Record)
-    ];
+/// A run has one policy that takes back: a balance in debt has no plain meaning under `clamp`.
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    let takes_back = prop_oneof![Just(RefundPolicy::Clamp), Just(RefundPolicy::Debt)];
+    takes_back.prop_flat_map(|policy| prop::collection::vec(step(policy), 0..40))
+}
+
+fn step(takes_back: RefundPolicy) -> impl Strategy<Value = Step> {
+    let policy = prop_oneof![2 => Just(takes_back), 1 => Just(RefundPolicy::Record)];
     prop_oneof![
-        5 => (0..PRODUCTS).prop_map(Step::Buy),
-        2 => (0..PRODUCTS).prop_map(Step::BuyInside),
-        5 => (any::<prop::sample::Index>(), policy).prop_map(|(which, policy)| Step::Refund(which, policy)),
-        1 => Just(Step::EarnCoins),
-        1 => Just(Step::EarnTitle),
-        2 => Just(Step::Save),
-        1 => Just(Step::SaveUnheard),
-    ]
+            5 => (0..PRODUCTS).prop_map(Step::Buy),
+    2 => (0..2usize).prop_map(Step::Buy),
+            2 => (0..PRODUCTS).prop_map(Step::BuyInside),
+            5 => (any::<prop::sample::Index>(), policy).prop_map(|(which, policy)| Step::Refund(which, policy)),
+            1 => Just(Step::EarnCoins),
+            1 => Just(Step::EarnTitle),
+            2 => Just(Step::Save),
+            1 => Just(Step::SaveUnheard),
+        ]
 }
 
 /// What has happened to the data, in order. The data is all of it, done again from the start.
 #[derive(Default)]
 struct Model {
     happened: Vec<(String, Value)>,
-    /// A balance that has been spent cannot be taken back under `clamp`, so the coins are counted
-    /// as they go.
-    coins: i64,
 }
 
 impl Model {
     fn add(&mut self, name: &str, effects: Value) {
-        self.coins += coins_in(&effects);
         self.happened.push((name.into(), effects));
     }
 
+    /// It leaves the purchase out. Only coins under `clamp` stay, with a later step that takes what
+    /// is left of them, since some may have been spent.
     fn refund(&mut self, name: &str, policy: RefundPolicy) {
-        let index = self.happened.iter().position(|(known, _)| known == name);
-        let Some(index) = index.filter(|_| policy != RefundPolicy::Record) else {
+        let found = self.happened.iter_mut().find(|(known, _)| known == name);
+        let Some((_, effects)) = found.filter(|_| policy != RefundPolicy::Record) else {
             return;
         };
-        let coins = coins_in(&self.happened.remove(index).1);
-        self.coins -= match policy {
-            RefundPolicy::Clamp if coins > 0 => coins.min(self.coins.max(0)),
-            _ => coins,
-        };
+        let effects = effects.as_array_mut().unwrap();
+        effects.retain(|effect| policy == RefundPolicy::Clamp && effect["add"] == "coins");
+        let clamps = effects
+            .iter()
+            .map(|gain| json!({"clamp": "coins", "amount": gain["amount"]}));
+        let clamps = clamps.collect();
+        self.add("refund", clamps);
     }
 
     fn data(&self) -> Value {
@@ -90,35 +93,26 @@ impl Model {
             .iter()
             .flat_map(|(_, it)| it.as_array().unwrap())
         {
-            let verbs = ["add", "subtract", "append", "set", "unlock"];
+            let verbs = ["add", "subtract", "clamp", "append", "set", "unlock"];
             let verb = verbs
                 .into_iter()
                 .find(|verb| effect[verb].is_string())
                 .unwrap();
             let keys = effect[verb].as_str().unwrap().split('.');
             let place = keys.fold(&mut data, |table, key| &mut table[key]);
+            let number = place.as_i64().unwrap_or_default();
+            let amount = effect["amount"].as_i64().unwrap_or_default();
             match verb {
-                "add" => {
-                    *place = json!(place.as_i64().unwrap() + effect["amount"].as_i64().unwrap())
-                }
+                "add" => *place = json!(number + amount),
+                "subtract" => *place = json!(number - amount),
+                "clamp" => *place = json!((number - amount).max(0)),
                 "append" => place.as_array_mut().unwrap().push(effect["value"].clone()),
                 "set" => *place = effect["value"].clone(),
-                "unlock" => *place = json!(true),
-                _ => {}
+                _ => *place = json!(true),
             }
         }
-        data["coins"] = json!(self.coins);
         data
     }
-}
-
-fn coins_in(effects: &Value) -> i64 {
-    let coins = |effect: &Value| match effect["amount"].as_i64() {
-        Some(amount) if effect["add"] == "coins" => amount,
-        Some(amount) if effect["subtract"] == "coins" => -amount,
-        _ => 0,
-    };
-    effects.as_array().unwrap().iter().map(coins).sum()
 }
 
 fn defaults() -> Value {
@@ -306,7 +300,7 @@ proptest! {
 
     #[test]
     fn after_any_refunds_the_data_is_that_of_the_purchases_that_stand(
-        steps in prop::collection::vec(step(), 0..40),
+        steps in steps(),
         in_session: bool,
         recent in 1..6usize,
     ) {

@@ -56,6 +56,56 @@ impl Change {
         })
     }
 
+    /// What remains of some changes after others were made against them.
+    pub(crate) fn not_undone(done: &[Self], undone: &[Self]) -> Vec<Self> {
+        let mut left = done.to_vec();
+        for against in undone {
+            let is_met = |change: &Self| {
+                change.effect.path == against.effect.path
+                    && match (&change.effect.action, &against.effect.action) {
+                        (Action::Add { .. }, Action::Subtract(_))
+                        | (Action::Subtract(_), Action::Add { .. }) => true,
+                        (Action::Append { value, .. }, Action::Remove(item))
+                        | (Action::Remove(item), Action::Append { value, .. }) => value == item,
+                        _ => change.overwrites() && against.overwrites(),
+                    }
+            };
+            let Some(index) = left.iter().rposition(is_met) else {
+                continue;
+            };
+            match left[index].less(against.amount()) {
+                Some(rest) => left[index] = rest,
+                None => {
+                    left.remove(index);
+                }
+            }
+        }
+        left
+    }
+
+    /// How much it adds to a number or takes from it.
+    pub(crate) fn amount(&self) -> i64 {
+        match self.effect.action {
+            Action::Add { amount, .. } | Action::Subtract(amount) => amount,
+            _ => 0,
+        }
+    }
+
+    pub(crate) fn is_gain(&self) -> bool {
+        matches!(self.effect.action, Action::Add { .. })
+    }
+
+    /// The same change to a number by so much less, if any of it is left.
+    pub(crate) fn less(&self, by: i64) -> Option<Self> {
+        let mut rest = self.clone();
+        let (Action::Add { amount, .. } | Action::Subtract(amount)) = &mut rest.effect.action
+        else {
+            return None;
+        };
+        *amount -= by;
+        (*amount > 0).then_some(rest)
+    }
+
     /// Whether it replaces a value, and does not add to it or take from it.
     pub(crate) fn overwrites(&self) -> bool {
         matches!(

@@ -24,6 +24,8 @@ pub const DEFERRED: usize = 5;
 pub const INTENTS: usize = 8;
 /// Refunds that wait for their grants. As many may wait for a session's holder.
 pub const WAITING_REFUNDS: usize = 100;
+/// Entries that a refund reads to learn what has become of its values.
+pub const TRAIL: u64 = 10_000;
 /// Owed entries in a delivered mark.
 pub const OWED: usize = 1_000;
 /// Owed entries whose error is kept with them.

@@ -315,3 +315,29 @@ async fn what_format_1_left_owed_with_its_refund_is_cancelled_at_the_next_sessio
         (&json!(["sword", "bow"]), &[][..])
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn past_the_reach_of_a_refund_coins_are_taken_a_title_is_refused_and_no_save_is_stopped() {
+    let game = Shop::default().json().build().unwrap();
+    let title = |title, name| Op::effects([Effect::set("profile.title", title)]).once(name);
+    buy(&game, "a").await.unwrap();
+    game.edit(P, title("Duke", "duke")).await.unwrap();
+    let ids: Vec<_> = (0..limits::TRAIL).map(|id| id.to_string()).collect();
+    game.import_purchase_ids(P, &ids).await.unwrap();
+    game.edit(P, title("Duke", "again")).await.unwrap();
+    assert_eq!(refund(&game, "duke").await, Err(Reason::Refused));
+    let session = game.open(P, "a").await.unwrap();
+    assert_eq!(
+        [
+            refund(&game, "duke").await,
+            refund(&game, "receipt:a").await
+        ],
+        [APPLIED; 2]
+    );
+    session.close().await.unwrap();
+    let record = game.record(P).await.unwrap();
+    assert_eq!(
+        (&record.data()["coins"], record.unfinished().len()),
+        (&json!(0), 1)
+    );
+}

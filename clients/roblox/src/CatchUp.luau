@@ -204,15 +204,19 @@ local function take(context: Types.Context, held: Types.Held, entry: Types.Entry
 	end
 end
 
--- Tries the owed entries again, oldest first.
-function CatchUp.retry(context: Types.Context, held: Types.Held)
+-- Tries the owed entries again, oldest first, but for those that are about to be `ended`.
+function CatchUp.retry(context: Types.Context, held: Types.Held, ended: { [number]: boolean }?)
 	if #held.state.owed == 0 or not Saves.isProven(context, held) then
 		return
 	end
 	local owed = held.state.owed
 	held.state.owed = {}
 	for _, item in owed do
-		take(context, held, item.entry, false)
+		if ended and ended[item.entry.seq] then
+			table.insert(held.state.owed, item)
+		else
+			take(context, held, item.entry, false)
+		end
 	end
 end
 
@@ -235,15 +239,17 @@ local function begin(context: Types.Context, held: Types.Held, feed: any)
 	end
 end
 
-local function refundedIn(entries: { any }): { [number]: boolean }
-	local refunded = {}
+-- The seqs that a feed refunds or dismisses.
+local function endedIn(entries: { any }): { [number]: boolean }
+	local ended: { [number]: boolean } = {}
 	for _, fed in entries do
 		local target = takenBack(fed.entry)
-		if target then
-			refunded[target.seq] = true
+		local seq: number? = if target then target.seq else fed.entry.dismisses
+		if seq then
+			ended[seq] = true
 		end
 	end
-	return refunded
+	return ended
 end
 
 -- In doubt it says yes, since the game's `legacy` function may throw. The entry then takes the usual way.
@@ -267,13 +273,15 @@ function CatchUp.receive(context: Types.Context, held: Types.Held, asked: Types.
 	if not Saves.isProven(context, held) then
 		return isAt(state, previous) and #feed.entries == 0 and #state.owed == 0
 	end
-	CatchUp.retry(context, held)
-	local refunded = refundedIn(feed.entries)
+	local ended = endedIn(feed.entries)
+	if not feed.more then
+		CatchUp.retry(context, held, ended)
+	end
 	for _, fed in feed.entries :: { any } do
 		if isAt(state, previous) then
-			if refunded[fed.entry.seq] and not isKnown(context, held, fed.entry) then
-				-- Its refund, later in this feed, cancels it.
-				table.insert(state.owed, owing(fed.entry, "it has been refunded"))
+			if ended[fed.entry.seq] and not isKnown(context, held, fed.entry) then
+				-- It is passed over as owed, and a later entry of this feed ends that.
+				table.insert(state.owed, owing(fed.entry, "it has been ended"))
 			else
 				take(context, held, fed.entry, fed.again)
 			end

@@ -99,7 +99,11 @@ local function pursue(
 	local stuck, pause = hasHandler and not (context.endpoint and context.up), 0
 	while Saves.isHere(context, presence) do
 		local held = Saves.await(context, presence)
-		if held then
+		if held and #held.state.owed > 0 and presence.round == 0 and context.endpoint and context.up then
+			-- Support may have refunded what is owed.
+			Sync.await(context, presence)
+			continue
+		elseif held then
 			local decided = decideHere(context, held, claim, entry, valid)
 			if decided ~= nil then
 				return decided

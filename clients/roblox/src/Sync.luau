@@ -59,8 +59,11 @@ local function answer(context: Types.Context, asked: Asked, part: any)
 	local held = Saves.held(context, presence)
 	if held == nil or held.state.id ~= asked.id then
 		return
-	elseif part.ok == nil then
-		Signal.complain(context, part.reason, part.message, presence.player)
+	elseif part == nil or part.ok == nil then
+		if part then
+			Signal.complain(context, part.reason, part.message, presence.player)
+		end
+		CatchUp.retry(context, held)
 		return
 	end
 	local state, owedBefore, pendingBefore = held.state, #held.state.owed, #held.state.pending
@@ -111,11 +114,10 @@ local function round(context: Types.Context)
 		if part and part.again then
 			Sync.wake(context, each.presence)
 			continue
-		elseif part then
-			Signal.guard(context, each.presence.player, function()
-				answer(context, each, part)
-			end)
 		end
+		Signal.guard(context, each.presence.player, function()
+			answer(context, each, part)
+		end)
 		if part == nil or part.reason == "unavailable" or part.reason == "unresolved" then
 			each.presence.retryAt = os.clock() + RETRY_SECONDS
 		end
@@ -190,7 +192,10 @@ function Sync.join(context: Types.Context, held: Types.Held, oldNames: { string 
 	for _, claim in held.state.pending do
 		Sync.report(context, held.presence, claim)
 	end
-	CatchUp.retry(context, held)
+	-- Support may have refunded what is owed, so where the service can be asked, its feed comes first.
+	if not (context.endpoint and context.up) then
+		CatchUp.retry(context, held)
+	end
 	Sync.wake(context, held.presence)
 end
 

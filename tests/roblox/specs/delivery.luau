@@ -43,6 +43,24 @@ function specs.the_refund_of_a_mistyped_product_leaves_nothing_owed()
 	same(host.decode(host.command({ "audit", "--json" })).findings, {})
 end
 
+function specs.an_owed_purchase_that_is_refunded_is_not_granted_when_its_handler_is_mended()
+	local isBroken = true
+	local scene = Scene.joined(nil, function(shop)
+		shop:product(2, {
+			grant = function(data)
+				data.Cash += 5
+				return not isBroken
+			end,
+		})
+	end)
+	local purchase = scene:buy(2)
+	scene:rejoin(function()
+		scene:refund(purchase.name)
+		isBroken = false
+	end)
+	same({ scene:offerAgain(purchase), scene:cash(), scene:state().owed }, { "PurchaseGranted", 0, {} })
+end
+
 function specs.a_grant_that_is_refunded_before_it_arrives_is_never_run()
 	local scene = Scene.new()
 	scene:supportGrants("a", 1)

@@ -93,6 +93,7 @@ pub use rules::{
 pub use work::{
     erasure::SWEEP_AGAIN_AFTER,
     follower::Follower,
+    gifts::Received,
     lane::Lane,
     parked::{Backlog, Job, Parking},
     refunds::{Foreseen, Goods},

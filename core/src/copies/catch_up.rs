@@ -5,13 +5,13 @@
 //! one's name is its **twin**. The Luau client's `CatchUp` does the same for a game's own data, and
 //! both run the cases in `tests/catch-up.json`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::landing::Landings;
 use crate::{
-    Entry, Error, Id, Json, Kind, Lease, Ledger, OnceName, Owed, PlayerId, Reason, Record,
+    Change, Entry, Error, Id, Json, Kind, Lease, Ledger, OnceName, Owed, PlayerId, Reason, Record,
     RefundPolicy, Result, Seq, Version, Versioned, limits,
     model::{
         json::{self, is_default},
@@ -156,6 +156,8 @@ impl WorkingCopy {
     ) -> Vec<Error> {
         let ended: BTreeSet<_> = entries.iter().filter_map(|entry| entry.ends()).collect();
         let landings = Landings::new(entries, self.position.seq, now);
+        // What entries of this batch did here, where that is not what the ledger says.
+        let mut otherwise = BTreeMap::<Seq, Vec<Change>>::new();
         let mut lost = Vec::new();
         for entry in entries {
             let was_owed = self.forgive(entry.seq);
@@ -176,8 +178,15 @@ impl WorkingCopy {
             if is_ended || matches!(entry.kind, Kind::Landing(_)) || self.is_cancelling(entry) {
                 continue;
             }
-            match self.changed_by(rules, player, entry, was_owed) {
+            let changed = match own_way(entry, entries, &otherwise, was_owed) {
+                Some((did, policy)) => self.reversed(rules, did, policy),
+                None => rules.repeat(player, &self.data, entry),
+            };
+            match changed {
                 Ok(changed) => {
+                    if !landings.is_as_told(entry, &changed.did) {
+                        otherwise.insert(entry.seq, changed.did.clone());
+                    }
                     self.accept(changed.data);
                     self.note(landings.of(entry, changed.did, was_owed, &self.pending));
                 }
@@ -213,21 +222,13 @@ impl WorkingCopy {
         target.is_some_and(|target| self.forgive(target.seq))
     }
 
-    fn changed_by(
+    fn reversed(
         &self,
         rules: &Rules,
-        player: PlayerId,
-        entry: &Entry,
-        was_owed: bool,
+        did: &[Change],
+        policy: RefundPolicy,
     ) -> Result<Changed, String> {
-        match entry.reverses() {
-            // In format 1 a refund could be stored as owed, before it had done anything.
-            Some(target) if was_owed && entry.did.is_empty() => {
-                let trail = Trail::of(target.seq, &target.did);
-                rules.reverse(&self.data, trail, target.seq, target.policy)
-            }
-            _ => rules.repeat(player, &self.data, entry),
-        }
+        rules.reverse(&self.data, Trail::of(Seq(1), did), Seq(1), policy)
     }
 
     /// A landing that does not fit is left out, since it must never stop a save.
@@ -241,10 +242,33 @@ impl WorkingCopy {
     }
 
     fn take_back(&mut self, rules: &Rules, twin: &Entry) {
-        let reverse =
-            |policy| rules.reverse(&self.data, Trail::of(twin.seq, &twin.did), twin.seq, policy);
+        let reverse = |policy| self.reversed(rules, &twin.did, policy);
         if let Ok(changed) = reverse(RefundPolicy::Debt).or_else(|_| reverse(RefundPolicy::Clamp)) {
             self.accept(changed.data);
         }
     }
+}
+
+/// The changes that a refund must take back from a copy, where repeating what it did to the stored
+/// data would be wrong.
+fn own_way<'a>(
+    refund: &'a Entry,
+    batch: &[&Entry],
+    otherwise: &'a BTreeMap<Seq, Vec<Change>>,
+    was_owed: bool,
+) -> Option<(&'a [Change], RefundPolicy)> {
+    let target = refund.reverses().filter(|target| !target.only_records())?;
+    if target.cancels {
+        // Play goes on during a save, so a copy can have taken what the saved one was owed.
+        let has_target = batch
+            .binary_search_by_key(&target.seq, |entry| entry.seq)
+            .is_err();
+        return has_target.then_some((&target.did, RefundPolicy::Debt));
+    }
+    // In format 1 a refund could be stored as owed, before it had done anything.
+    let was_never_made = was_owed && refund.did.is_empty();
+    let did = otherwise
+        .get(&target.seq)
+        .or(was_never_made.then_some(&target.did))?;
+    Some((did, target.policy))
 }

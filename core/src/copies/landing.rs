@@ -49,10 +49,13 @@ impl<'a> Landings<'a> {
 
     /// For an entry whose pending twin did `did`.
     pub fn of_twin(&self, entry: &Entry, did: Vec<Change>) -> Option<Entry> {
+        (!self.is_as_told(entry, &did)).then(|| self.landing(entry, did))
+    }
+
+    /// Whether the ledger says already that the entry did this.
+    pub fn is_as_told(&self, entry: &Entry, did: &[Change]) -> bool {
         let told = &self.stored.get(&entry.seq).unwrap_or(&entry).did;
-        let is_as_told =
-            told.len() == did.len() && told.iter().zip(&did).all(|(told, did)| told.is_like(did));
-        (!is_as_told).then(|| self.landing(entry, did))
+        told.len() == did.len() && told.iter().zip(did).all(|(told, did)| told.is_like(did))
     }
 
     fn landing(&self, entry: &Entry, did: Vec<Change>) -> Entry {

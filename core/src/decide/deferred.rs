@@ -2,7 +2,7 @@
 
 use super::{Decided, Facts, Plan, Stop, grant, refund::Refunds};
 use crate::{
-    Deferred, Entry, Error, Granted, Kind, Order, ProductId, Reason, Record, rules::Rules,
+    Deferred, Entry, Error, Granted, Kind, OnceName, Order, ProductId, Reason, Record, rules::Rules,
 };
 
 /// How support ends a deferred receipt, other than by refunding it.
@@ -70,7 +70,7 @@ pub(crate) fn settle(
     if let Some(stored) = facts.find(name)? {
         return match deferred.filter(|deferred| deferred.reason == Reason::Mismatch) {
             Some(deferred) => accept(facts, deferred, settlement, request),
-            None => already_settled(facts, stored, settlement, request),
+            None => already_settled(rules, facts, stored, settlement, request),
         };
     }
     let Some(deferred) = deferred else {
@@ -78,6 +78,12 @@ pub(crate) fn settle(
             format!("no deferred receipt is named {name}; a purchase is receipt:<PurchaseId>");
         return Err(Reason::Refused.because(why).into());
     };
+    if facts.record().early_refunds().contains(name) {
+        let why = format!(
+            "a refund of {name} waits: refund it again to end it, or dismiss that refund first"
+        );
+        return Err(Reason::Refused.because(why).into());
+    }
     let product = settlement.gives.as_ref().unwrap_or(&deferred.product);
     let mut request = Entry {
         kind: Kind::Product(Order::new(product.clone())),
@@ -90,6 +96,7 @@ pub(crate) fn settle(
 
 /// Whoever comes second with another idea must hear that it gave nothing.
 fn already_settled(
+    rules: &Rules,
     facts: &Facts,
     stored: &Entry,
     settlement: &Settlement,
@@ -101,7 +108,13 @@ fn already_settled(
     }
     let refunds = Refunds::read(facts, facts.record(), name)?;
     let given = stored.order().map(Order::goods);
-    let why = match (&settlement.gives, given) {
+    let goods_of = |asked| {
+        rules
+            .product(asked)
+            .and_then(|it| it.gives.as_ref())
+            .unwrap_or(asked)
+    };
+    let why = match (settlement.gives.as_ref().map(goods_of), given) {
         _ if stored.id == request.id => None,
         _ if refunds.reversal().is_some() => Some(format!("{name} has been refunded")),
         (Some(asked), Some(given)) if asked != given => Some(format!(
@@ -149,5 +162,17 @@ fn accept(
 
 /// Whether a trace from the shelf, where nothing removes it in step with the record, still holds.
 pub(crate) fn is_open(facts: &Facts, deferred: &Deferred) -> Result<bool, Stop> {
-    Ok(facts.find(&deferred.settled_by())?.is_none())
+    Ok(match deferred.reason {
+        Reason::Mismatch => !has_stand_in(facts, &deferred.name)?,
+        _ => facts.find(&deferred.name)?.is_none(),
+    })
+}
+
+/// Whether the entry that has a receipt's name, with other terms, counts as that purchase: support
+/// has said so, or has refunded it.
+pub(super) fn has_stand_in(facts: &Facts, name: &OnceName) -> Result<bool, Stop> {
+    let is_refunded = Refunds::read(facts, facts.record(), name)?
+        .reversal()
+        .is_some();
+    Ok(is_refunded || facts.find(&name.settled())?.is_some())
 }

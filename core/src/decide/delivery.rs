@@ -2,8 +2,8 @@
 
 use super::{Decided, Facts, Plan, Stop, grant, refund::Refunds};
 use crate::{
-    Ask, By, Cursor, Feed, Granted, Id, Kind, Mark, OnceName, Op, Reason, RefundPolicy, Report,
-    Seq, Start, model::mark::owes, rules::Rules,
+    Ask, By, Cursor, Entry, Feed, Granted, Id, Kind, Mark, OnceName, Op, Reason, RefundPolicy,
+    Report, Seq, Start, model::mark::owes, rules::Rules,
 };
 
 /// Entries in one feed. A poll carries many players' feeds, and the reply must stay small.
@@ -34,13 +34,7 @@ pub(crate) fn feed(facts: &Facts, ask: &Ask) -> Decided<Option<Feed>> {
     };
     if let Some(after) = after {
         let ledger = facts.ledger();
-        let mut entries = facts.entries(after.seq.until(ledger.length()).take(FEED))?;
-        let mut bytes = 0;
-        entries.retain(|entry| {
-            let has_room = bytes < FEED_BYTES;
-            bytes += entry.size();
-            has_room
-        });
+        let entries = page(facts, after.seq)?;
         feed.more = entries
             .last()
             .is_some_and(|last| last.seq < ledger.length());
@@ -55,6 +49,22 @@ pub(crate) fn feed(facts: &Facts, ask: &Ask) -> Decided<Option<Feed>> {
     let mut record = facts.record().clone();
     record.set_delivered(feed.delivered.clone());
     Ok(Plan::Commit(record, after.and(Some(feed))))
+}
+
+fn page(facts: &Facts, after: Seq) -> Result<Vec<&Entry>, Stop> {
+    let mut entries = facts.entries(after.until(facts.ledger().length()).take(FEED + 1))?;
+    let mut count = 0;
+    let mut bytes = 0;
+    entries.retain(|entry| {
+        let has_room = count < FEED && bytes < FEED_BYTES;
+        // A game must see a purchase together with the refund that cancels it.
+        let cancels_last = entry.ends() == Some(Seq(after.0 + count as u64));
+        let is_kept = entry.seq.0 == after.0 + count as u64 + 1 && (has_room || cancels_last);
+        count += usize::from(is_kept);
+        bytes += entry.size();
+        is_kept
+    });
+    Ok(entries)
 }
 
 /// The delivered mark, with the server's report taken in.

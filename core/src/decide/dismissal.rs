@@ -39,12 +39,19 @@ pub(crate) fn dismiss(rules: &Rules, facts: &Facts, seq: Seq, request: &Entry) -
     let left_goods = |refund: &Entry| refund.reverses().is_none_or(Target::only_records);
     match (record.owed_for(seq), refunds.standing()) {
         (None, Some(refund)) => Ok(Plan::Answer(Granted::answering(refund.clone(), request))),
+        (None, None) if entry.is_gift_sent() => Err(Reason::Refused
+            .because(format!(
+                "entry {seq} is a gift: to end it, refund {}",
+                entry.name
+            ))
+            .into()),
         (None, None) => {
             let why = format!("entry {seq} is neither owed nor a waiting refund");
             Err(Reason::Refused.because(why).into())
         }
         // A grant is given up by refunding it, so that no later refund takes what never came.
         (Some(_), None) if is_grant => refund(Choice::Catalogue),
+        // Goods that a refund has left to the player are given up too.
         (Some(_), Some(standing)) if left_goods(standing) => refund(match standing.waiting() {
             Some(waiting) => waiting.choice,
             None => Choice::Named(RefundPolicy::Clamp),

@@ -67,7 +67,7 @@ impl Gift {
     ) -> Request {
         let choice = match refund.reverses() {
             Some(target) if target.named => Choice::Named(target.policy),
-            _ => Choice::Gift(rules.refund_policy(&self.bought)),
+            _ => Choice::Implied(rules.refund_policy(&self.bought)),
         };
         let by = Entry {
             id,

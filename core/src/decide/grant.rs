@@ -8,7 +8,9 @@ pub(crate) fn grant(rules: &Rules, facts: &Facts, request: &Entry) -> Decided<Gr
     if let Some(stored) = facts.find(&request.name)? {
         return match Granted::found(stored.clone(), request) {
             Ok(granted) => Ok(Plan::Answer(granted)),
-            Err(_) if is_settled(facts, request)? => {
+            Err(_)
+                if request.receipt().is_some() && deferred::has_stand_in(facts, &request.name)? =>
+            {
                 Ok(Plan::Answer(Granted::answering(stored.clone(), request)))
             }
             Err(mismatch) => refuse(rules, facts, request, mismatch),
@@ -25,11 +27,6 @@ pub(crate) fn grant(rules: &Rules, facts: &Facts, request: &Entry) -> Decided<Gr
         Ok(entry) => Ok(Plan::Commit(record, Granted::applied(entry))),
         Err(error) => refuse(rules, facts, request, error),
     }
-}
-
-/// Whether support has let another entry of its name stand in for a receipt.
-fn is_settled(facts: &Facts, request: &Entry) -> Result<bool, Stop> {
-    Ok(request.receipt().is_some() && facts.find(&request.name.settled())?.is_some())
 }
 
 /// Changes the data and appends the entry that proves it, or does neither.

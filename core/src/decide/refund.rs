@@ -52,6 +52,10 @@ impl Refunds {
             .or(self.reversal())
     }
 
+    pub fn into_entries(self) -> Vec<Entry> {
+        self.entries
+    }
+
     /// The entry that came after one of these.
     pub fn after(&self, seq: Seq) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.seq > seq)
@@ -117,6 +121,15 @@ pub(super) fn enter(
     if let Some(own) = refunds.made_by(request.by.id) {
         return Ok(Granted::applied(own.clone()));
     }
+    if let Some(reversal) = refunds.reversal()
+        && refunds.has_revoked()
+        && facts
+            .find_in(record, &request.name)?
+            .is_some_and(|target| !changes_data(&target))
+    {
+        // The game's handler is all that there is to take back, whatever the policy.
+        return Ok(Granted::answering(reversal.clone(), &request.by));
+    }
     let Some(standing) = refunds.standing().filter(|it| !is_followed(it, request)) else {
         let entry = match attempt(rules, facts, record, request)? {
             Attempt::Made(entry) => *entry,
@@ -181,7 +194,7 @@ fn attempt(
             ..Entry::new(
                 id,
                 name.clone(),
-                Kind::Product(deferred.order()),
+                Kind::Settled(deferred.order()),
                 request.by.at,
             )
         };
@@ -193,19 +206,22 @@ fn attempt(
         .choice
         .policy(|| rules.refund_policy(&target))
         .takes_back();
-    let has_changed_data = !target.did.is_empty() || target.is_coded();
     let goods = if owes(record.owed(), target.seq) {
         Goods::NeverGiven
     } else {
         Goods::Given
     };
-    // The holder may have made room for what is owed.
-    let needs_data = goods == Goods::NeverGiven || (takes_back && has_changed_data);
+    let needs_data = goods == Goods::Given && takes_back && changes_data(&target);
     if needs_data && record.lease().is_some() {
         return Ok(Attempt::Waits(Awaits::Data));
     }
     let reversal = reverse(rules, facts, record, &target, request, goods)?;
     Ok(Attempt::Made(reversal.into()))
+}
+
+/// A closure may do something in a holder's copy though it did nothing to the stored data.
+fn changes_data(entry: &Entry) -> bool {
+    !entry.did.is_empty() || entry.is_coded()
 }
 
 /// Whether the data that the service holds has ever had an entry.
@@ -230,6 +246,12 @@ fn reverse(
     target.named = request.choice.named().is_some();
     target.cancels = goods == Goods::NeverGiven;
     let mut did = Vec::new();
+    if target.cancels {
+        target.did.clone_from(&entry.did);
+        for earlier in &refunds.entries {
+            record.forgive(earlier.seq);
+        }
+    }
     if policy.takes_back() && !target.cancels {
         let trail = trail::since(facts, record, entry)?;
         target.did = trail.changes_of(entry.seq);
@@ -251,6 +273,7 @@ fn reverse(
         target.product = None;
     }
     record.forgive(entry.seq);
+    record.forget_deferred(&entry.name);
     record.stop_waiting(refunds.last());
     let reversal = record.append(Entry {
         did,
@@ -304,7 +327,9 @@ fn check_can_come(facts: &Facts, name: &OnceName) -> Result<(), Stop> {
     }
     if let Some(entry) = facts.find(&name.as_derived())? {
         return refused(match entry.kind {
-            Kind::GiftReceived { .. } => format!("{name} is a gift: refund its buyer's purchase"),
+            Kind::GiftReceived { .. } => format!(
+                "{name} is a gift: refund its buyer's purchase, or take it back with effects"
+            ),
             _ => format!("{name} is an entry that the service made, which cannot be refunded"),
         });
     }
@@ -327,7 +352,17 @@ fn resume(
     let Some(waiting) = entry.waiting() else {
         return Ok(None);
     };
-    let request = Request::resuming(entry, waiting, facts.now());
+    let mut request = Request::resuming(entry, waiting, facts.now());
+    // A session has granted it with no word of the refund, which must still cancel it.
+    if waiting.awaits == Awaits::Grant
+        && let Some(target) = facts.find_in(record, &waiting.name)?
+        && !request
+            .choice
+            .policy(|| rules.refund_policy(&target))
+            .takes_back()
+    {
+        request.choice = Choice::Implied(RefundPolicy::Clamp);
+    }
     Ok(match attempt(rules, facts, record, &request)? {
         Attempt::Made(reversal) => Some(*reversal),
         Attempt::Waits(_) => None,

@@ -30,9 +30,9 @@ pub(super) async fn list(
                     .iter()
                     .all(|newer| newer.name != trace.name)
             });
-            let names: Vec<_> = page.iter().map(Deferred::settled_by).collect();
+
             let verdicts = driver.query_about(record, |facts| {
-                facts.prefetch(&names)?;
+                facts.prefetch(page.iter().map(|trace| &trace.name))?;
                 page.iter()
                     .map(|trace| is_open(facts, trace))
                     .collect::<Result<Vec<_>, _>>()

@@ -16,8 +16,8 @@ pub(crate) use self::context::Context;
 use crate::{
     AfterSave, Ask, Backlog, Builder, By, Data, Decision, Deferred, Entry, Event, Exported, Feed,
     Finding, Follower, Foreseen, Granted, Held, Id, Import, Json, Kind, Link, OnceName, Op,
-    Outcome, PlayerId, Position, ProductId, Reason, Receipt, Record, RefundPolicy, Result, Roster,
-    Runtime, Seq, Session, Setback, Settlement, Sink, Store,
+    Outcome, PlayerId, Position, ProductId, Reason, Receipt, Received, Record, RefundPolicy,
+    Result, Roster, Runtime, Seq, Session, Setback, Settlement, Sink, Store,
     copies::{delivery, session::remote},
     decide::{self, dismissal, refund::Refunds},
     limits,
@@ -234,6 +234,14 @@ impl<D: Data> Game<D> {
         standing.await
     }
 
+    /// All the entries about a name's refund, oldest first, with those that were dismissed.
+    pub async fn refund_entries(&self, record: &Record, name: &OnceName) -> Result<Vec<Entry>> {
+        let entries = self.context.driver().query_about(record, |facts| {
+            Ok(Refunds::read(facts, record, name)?.into_entries())
+        });
+        entries.await
+    }
+
     pub async fn is_refunded(&self, record: &Record, entry: &Entry) -> Result<bool> {
         Ok(self.refund_of(record, &entry.name).await?.is_some())
     }
@@ -321,6 +329,22 @@ impl<D: Data> Game<D> {
     /// has, and for any other entry.
     pub async fn gift_holdup(&self, buyer: PlayerId, bought: &Entry) -> Result<Option<String>> {
         holdup(&self.context, buyer, bought).await
+    }
+
+    /// Where the goods of a gift that was bought have gone. `None` if nobody has them, and for any
+    /// other entry.
+    pub async fn gift_received(&self, buyer: PlayerId, bought: &Entry) -> Result<Option<Received>> {
+        if !bought.is_gift_sent() {
+            return Ok(None);
+        }
+        let gift = self
+            .context
+            .driver()
+            .query(buyer, |facts| decide::gift::read(facts, bought.seq));
+        match gift.await? {
+            Some(gift) => gifts::received(&self.context, buyer, &gift).await,
+            None => Ok(None),
+        }
     }
 
     /// The player at the other end of a gift, unless one of the two has been erased.

@@ -47,14 +47,6 @@ impl Deferred {
         })
     }
 
-    /// The name of the entry that ends it.
-    pub(crate) fn settled_by(&self) -> OnceName {
-        match self.reason {
-            Reason::Mismatch => self.name.settled(),
-            _ => self.name.clone(),
-        }
-    }
-
     /// What was bought.
     pub(crate) fn order(&self) -> Order {
         Order {

@@ -51,7 +51,7 @@ pub enum Kind {
     Dismissal(Seq),
     /// Says what an earlier entry really did when it reached a session's copy of the data.
     Landing(Seq),
-    /// A receipt whose name was taken before it came. What has that name stands in for it.
+    /// A deferred receipt that is ended with no grant: it was refunded, or its name was taken before it came.
     Settled(Order),
     /// A purchase that another library granted.
     Imported,
@@ -220,9 +220,11 @@ impl Entry {
 
     /// For a refund that takes back, the changes of its target that it has left as they are.
     pub fn left(&self) -> Vec<Change> {
-        self.reverses().map_or_else(Vec::new, |target| {
-            Change::not_undone(&target.did, &self.did)
-        })
+        self.reverses()
+            .filter(|target| !target.cancels)
+            .map_or_else(Vec::new, |target| {
+                Change::not_undone(&target.did, &self.did)
+            })
     }
 
     /// The name that a refund is for, whether it waits or has been made.

@@ -71,8 +71,8 @@ pub enum Choice {
     /// The product's, or else the game's.
     #[default]
     Catalogue,
-    /// That of the gift product which brought the goods.
-    Gift(RefundPolicy),
+    /// One that follows from elsewhere, such as the gift product which brought the goods.
+    Implied(RefundPolicy),
     Named(RefundPolicy),
 }
 
@@ -87,7 +87,7 @@ impl Choice {
     pub(crate) fn policy(self, of_catalogue: impl FnOnce() -> RefundPolicy) -> RefundPolicy {
         match self {
             Self::Catalogue => of_catalogue(),
-            Self::Gift(policy) | Self::Named(policy) => policy,
+            Self::Implied(policy) | Self::Named(policy) => policy,
         }
     }
 }

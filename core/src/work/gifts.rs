@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 
 use crate::{
-    Id, Link, OnceName, Op, Order, Outcome, PlayerId, Reason, Result, Seq,
+    Entry, Id, Link, OnceName, Op, Order, Outcome, PlayerId, Reason, Record, Result, Seq,
     decide::{
         gift::{self, FarEnd, Gift},
         intent::{self, Unused},
@@ -70,6 +70,29 @@ async fn cut(context: &Context, buyer: PlayerId, Unused(id): Unused) -> Result<(
         links.cut(link).await?;
     }
     Ok(())
+}
+
+/// The entry that gave a gift's goods, and the record that has it.
+pub struct Received {
+    pub record: Record,
+    pub entry: Entry,
+}
+
+/// `None` if nobody has the goods.
+pub(crate) async fn received(
+    context: &Context,
+    buyer: PlayerId,
+    gift: &Gift,
+) -> Result<Option<Received>> {
+    let (holder, name) = gift.resting_place(buyer);
+    let found = context.driver().query(holder, |facts| {
+        let entry = facts.find(&name)?.filter(|entry| entry.grants().is_some());
+        Ok(entry.map(|entry| Received {
+            record: facts.record().clone(),
+            entry: entry.clone(),
+        }))
+    });
+    found.await
 }
 
 /// Brings the far end of a gift in line with its buyer's record. That record is stored by now, so a

@@ -1,7 +1,7 @@
 //! The steps of a refund, and the same steps foreseen.
 
 use crate::{
-    By, Choice, Entry, Granted, OnceName, Op, Outcome, PlayerId, Result, Seq,
+    By, Choice, Entry, Granted, OnceName, Op, Outcome, PlayerId, Reason, Received, Result, Seq,
     decide::{
         gift,
         refund::{self, Finish, Outlook, Request},
@@ -13,7 +13,7 @@ use crate::{
 /// What a refund would do, or has done.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Foreseen {
-    /// `Replayed` if it has been asked for before.
+    /// `Replayed` if all of it has been done before.
     pub outcome: Outcome,
     /// The refund on the ledger of the player who paid.
     pub entry: Entry,
@@ -61,12 +61,76 @@ pub(crate) async fn refund(
     let (granted, gift) = refunded.await?;
     if let Some(seq) = gift {
         gifts::finish(context, player, seq).await?;
+        if granted.outcome == Outcome::Replayed {
+            ask_again(context, player, request, &granted.entry).await?;
+        }
     }
     if granted.entry.awaits_data() {
         // The refund is stored, and the follower sees to it if this fails.
         let _left_for_later = finish(context, player, granted.entry.seq).await;
     }
     Ok(granted)
+}
+
+/// A gift's refund that was dismissed at its far end is made again when someone asks, though never
+/// by the follower.
+async fn ask_again(
+    context: &Context,
+    buyer: PlayerId,
+    request: &Request,
+    refund: &Entry,
+) -> Result<()> {
+    let Some(Far::Holds(player, far)) = far_end(context, buyer, &request.name, refund).await?
+    else {
+        return Ok(());
+    };
+    let far = Request {
+        by: request.by.clone(),
+        ..*far
+    };
+    match context
+        .transact(player, |facts| refund::refund(context.rules(), facts, &far))
+        .await
+    {
+        Err(error) if error.reason != Reason::Mismatch => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// What the refund of a gift asks, and of whom.
+enum Far {
+    Holds(PlayerId, Box<Request>),
+    Nobody,
+}
+
+/// `None` if the name is not that of a gift.
+async fn far_end(
+    context: &Context,
+    buyer: PlayerId,
+    name: &OnceName,
+    refund: &Entry,
+) -> Result<Option<Far>> {
+    let driver = context.driver();
+    let gift = driver.query(buyer, |facts| match facts.find(name)? {
+        Some(target) if target.is_gift_sent() => gift::read(facts, target.seq),
+        _ => Ok(None),
+    });
+    let Some(gift) = gift.await? else {
+        return Ok(None);
+    };
+    Ok(Some(match gifts::received(context, buyer, &gift).await? {
+        Some(Received { record, entry }) => {
+            let request = gift.far_refund(
+                context.rules(),
+                entry.name,
+                refund,
+                driver.new_id(),
+                driver.now(),
+            );
+            Far::Holds(record.player(), request.into())
+        }
+        None => Far::Nobody,
+    }))
 }
 
 /// Makes a refund that waits for the data, unless a living holder is about to.
@@ -81,28 +145,17 @@ pub(crate) async fn foresee(
     player: PlayerId,
     request: &Request,
 ) -> Result<Foreseen> {
-    let (Granted { outcome, entry }, own) = foresee_one(context, player, request).await?;
-    let driver = context.driver();
-    let gift = driver.query(player, |facts| match facts.find(&request.name)? {
-        Some(target) => gift::read(facts, target.seq),
-        None => Ok(None),
-    });
-    let Some(gift) = gift.await? else {
-        return Ok(Foreseen {
-            outcome,
-            entry,
-            goods: own,
-        });
-    };
-    let (holder, name) = gift.resting_place(player);
-    let has_arrived = driver.query(holder, |facts| {
-        Ok(facts.find(&name)?.and_then(Entry::grants).is_some())
-    });
-    let goods = if has_arrived.await? {
-        let request = gift.far_refund(context.rules(), name, &entry, driver.new_id(), driver.now());
-        foresee_one(context, holder, &request).await?.1
-    } else {
-        Goods::Nowhere
+    let (Granted { mut outcome, entry }, own) = foresee_one(context, player, request).await?;
+    let goods = match far_end(context, player, &request.name, &entry).await? {
+        None => own,
+        Some(Far::Nobody) => Goods::Nowhere,
+        Some(Far::Holds(holder, request)) => {
+            let (far, goods) = foresee_one(context, holder, &request).await?;
+            if far.outcome == Outcome::Applied {
+                outcome = Outcome::Applied;
+            }
+            goods
+        }
     };
     Ok(Foreseen {
         outcome,

@@ -289,7 +289,7 @@ async fn a_gifts_refund_that_the_data_cannot_take_waits_where_it_can_be_dismisse
         (vec![], vec!["refund"])
     );
     game.dismiss(friend, Seq(3), By::default()).await.unwrap();
-    assert_eq!(refund(&game, "receipt:g").await, REPLAYED);
+    assert_eq!(refund(&game, "receipt:g").await, Err(Reason::Refused));
     assert_eq!(
         (findings(P).await, findings(friend).await),
         (vec![], vec![])
@@ -340,4 +340,32 @@ async fn past_the_reach_of_a_refund_coins_are_taken_a_title_is_refused_and_no_sa
         (&record.data()["coins"], record.unfinished().len()),
         (&json!(0), 1)
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn under_record_too_a_refund_cancels_what_is_owed_and_what_a_session_grants_later() {
+    let shop = Shop::default();
+    let game = shop.builder().refund(RefundPolicy::Record).build().unwrap();
+    let session = game.open(P, "a").await.unwrap();
+    session
+        .change(|wallet| wallet.items = vec!["junk".into(); 2])
+        .unwrap();
+    game.edit(P, Op::product(SWORD).once("owed")).await.unwrap();
+    session.flush().await.unwrap();
+    refund(&game, "owed").await.unwrap();
+    refund(&game, "receipt:later").await.unwrap();
+    session.change(|wallet| wallet.items.clear()).unwrap();
+    session.commit(receipt("later").op()).await.unwrap();
+    assert_eq!(session.data(), Ok(Wallet::default()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_feed_never_parts_a_purchase_from_the_refund_that_cancels_it() {
+    let (_, game) = open_shop();
+    buy_many(&game, 0..23).await;
+    refund(&game, "receipt:a").await.unwrap();
+    buy(&game, "a").await.unwrap();
+    buy(&game, "b").await.unwrap();
+    let feed = game.feed(P, &Ask::default()).await.unwrap();
+    assert_eq!((feed.entries.len(), feed.more), (26, true));
 }

@@ -196,10 +196,13 @@ impl Notes {
 
     /// A caller who began to ask at `since` was told that a name is granted, for a product.
     pub fn acknowledged(&mut self, player: i64, name: &str, product: Option<&str>, since: u64) {
-        if !self
-            .find(player, name, since)
-            .any(|entry| entry.terms["product"]["id"].as_str() == product)
-        {
+        if !self.find(player, name, since).any(|entry| {
+            let terms = &entry.terms;
+            terms["product"]["id"]
+                .as_str()
+                .or(terms["settled"].as_str())
+                == product
+        }) {
             self.lost.push(format!(
                 "player {player}: {name} was acknowledged, and is not stored with those terms"
             ));

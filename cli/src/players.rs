@@ -67,7 +67,22 @@ fn deferred_row(deferred: DeferredView) -> [String; 7] {
 
 fn entry_row(line: Line) -> [String; 7] {
     let entry = line.entry;
-    let product = entry.product.map(|product| product.to_string());
+    let partner = line
+        .partner
+        .map_or("an erased player".into(), |id| format!("player {id}"));
+    let what = match (&entry.product, &entry.grants, entry.kind.as_str()) {
+        (Some(product), _, "Commerce.GiftReceived") => format!("{product}, a gift from {partner}"),
+        (Some(product), _, "Commerce.Settled") => format!("{product}, not granted"),
+        (Some(product), None, _) => format!("{product}, a gift to {partner}"),
+        (Some(product), Some(given), _) if given != product => {
+            format!("{product}, given as {given}")
+        }
+        (Some(product), ..) => product.to_string(),
+        (None, _, kind) => match entry.dismisses.or(entry.lands) {
+            Some(seq) => format!("{kind}: entry {seq}"),
+            None => kind.to_owned(),
+        },
+    };
     let status = match line.error.or(line.summary) {
         Some(error) => format!("{}: {error}", line.status),
         None => line.status.to_string(),
@@ -76,7 +91,7 @@ fn entry_row(line: Line) -> [String; 7] {
         entry.seq.to_string(),
         entry.time,
         entry.name,
-        priced(product.unwrap_or(entry.kind), entry.receipt.as_ref()),
+        priced(what, entry.receipt.as_ref()),
         status,
         entry.key.unwrap_or_default(),
         entry.note.unwrap_or_default(),

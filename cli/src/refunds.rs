@@ -128,8 +128,21 @@ impl Dismiss {
     pub async fn run(self, context: &Context) -> Result<()> {
         let game = context.game().await?;
         if let (Some(player), Some(seq)) = (self.player, self.seq) {
-            let dismissed = game.dismiss(player, Seq(seq), by_command(self.note));
-            return print_granted(context, dismissed.await?);
+            let dismissed = game
+                .dismiss(player, Seq(seq), by_command(self.note))
+                .await?;
+            if context.options.json {
+                return print_granted(context, dismissed);
+            }
+            let ended = if dismissed.entry.refunds().is_some() {
+                "refunded"
+            } else {
+                "dismissed"
+            };
+            return output::line(format!(
+                "{}: entry {seq} is {ended}.",
+                said(dismissed.outcome)
+            ));
         }
         let sink = self.sink.unwrap_or_default();
         let dropped = support::drop_events(&context.service, game.name(), &sink).await?;

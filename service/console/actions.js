@@ -47,8 +47,12 @@ export function actionsFor(player, products, refresh) {
       }));
     },
 
-    /** @param {{ name: string, product: string }} deferred */
+    /** @param {{ name: string, product: string, reason: string }} deferred */
     grantByHand(deferred) {
+      if (deferred.reason === "mismatch") {
+        const explanation = "Something else was granted under this purchase's name. This lets that stand for it, and gives nothing more.";
+        return ask(`Settle ${deferred.name}`, explanation, [], "Settle", "/settlements", () => ({ once: deferred.name }));
+      }
       const { product, inGame, fields } = productFields(deferred.product);
       const explanation = "This settles the purchase, so Roblox's retry will give nothing more. You may give another product in its place.";
       ask(`Grant ${deferred.name} by hand`, explanation, fields, "Grant", "/settlements", () => ({
@@ -58,9 +62,10 @@ export function actionsFor(player, products, refresh) {
       }));
     },
 
-    /** @param {string} name @param {string} [initial] a policy, in place of the game's own rule */
-    refund(name, initial = "") {
-      const policy = el("select", {}, ...POLICIES.map(([value, label]) => el("option", { value, selected: value === initial }, label)));
+    /** @param {string} name @param {boolean} [takesBack] it follows a refund that left the goods */
+    refund(name, takesBack = false) {
+      const offered = POLICIES.filter(([value]) => !takesBack || ["clamp", "debt"].includes(value));
+      const policy = el("select", {}, ...offered.map(([value, label]) => el("option", { value }, label)));
       const outlook = el("p", { role: "status" });
       const body = () => ({ once: name, policy: policy.value || undefined });
       const preview = async () => {
@@ -78,9 +83,11 @@ export function actionsFor(player, products, refresh) {
       void preview();
     },
 
-    /** @param {number} seq */
-    dismiss(seq) {
-      const explanation = "A refund that waits is withdrawn. What is owed is given up, and is not tried again.";
+    /** @param {number} seq @param {boolean} isWaitingRefund */
+    dismiss(seq, isWaitingRefund) {
+      const explanation = isWaitingRefund
+        ? "This withdraws the refund, which has taken nothing. It can be asked for again."
+        : "This gives it up for good: it is not tried again, and the player never gets it.";
       ask(`Dismiss entry ${seq}`, explanation, [], "Dismiss", "/dismissals", () => ({ seq }));
     },
 

@@ -5,7 +5,7 @@ import { call } from "./api.js";
 import { badge, box, button, el, failure, field, form, small, table, time } from "./dom.js";
 
 /**
- * @typedef {{ name: string, product: string, message: string, time: string, key?: string,
+ * @typedef {{ name: string, product: string, reason: string, message: string, time: string, key?: string,
  *   receipt: { spent?: number } }} Deferred
  * @typedef {{ seq: number, name: string, kind: string, time: string, status: string, actions: string[],
  *   product?: string, grants?: string, args?: unknown, effects?: Record<string, unknown>[], key?: string, note?: string,
@@ -22,7 +22,7 @@ function describe({ kind, product, grants, partner, refunds, target, effects, di
   if (refunds) return `Refund of ${refunds}${kind === "Commerce.RefundAwaitsGrant" ? ", before its grant" : ""}`;
   if (dismisses) return `Dismissal of entry ${dismisses}`;
   if (lands) return `Entry ${lands} reached the data that a server held`;
-  if (kind === "Commerce.Settled") return `Product ${product}, settled by what had its name already`;
+  if (kind === "Commerce.Settled") return `Product ${product}, not granted`;
   if (target) return `Redelivery of entry ${target.seq}`;
   if (effects) return effects.map((effect) => Object.entries(effect).map(([key, value]) => `${key} ${JSON.stringify(value)}`).join(" ")).join(", ");
   if (kind === "Commerce.GiftReceived") return `Product ${product}, a gift from ${other}`;
@@ -44,8 +44,8 @@ function entryRow(line, actions) {
     [
       line.actions.includes("redeliver") && button("Redeliver", () => actions.redeliver(line.seq)),
       line.actions.includes("refund") && button("Refund", () => actions.refund(line.name)),
-      line.actions.includes("take_back") && button("Take back", () => actions.refund(line.name, "clamp")),
-      line.actions.includes("dismiss") && button("Dismiss", () => actions.dismiss(line.seq)),
+      line.actions.includes("take_back") && button("Take back", () => actions.refund(line.name, true)),
+      line.actions.includes("dismiss") && button("Dismiss", () => actions.dismiss(line.seq, line.status === "waiting")),
     ],
   ];
 }

@@ -47,7 +47,11 @@ fn refunding_a_deferred_receipt_settles_it_and_leaves_the_first_purchase() {
         json!([server.data(7)["passes"]["vip"], server.coins(7)]),
         json!([true, 1000])
     );
-    assert_eq!(server.entries(7)[1]["receipt"]["spent"], 399);
+    let cancelled = &server.entries(7)[1];
+    assert_eq!(
+        json!([cancelled["receipt"]["spent"], cancelled["grants"]]),
+        json!([399, null])
+    );
     site.run(&["audit"]).ok();
 }
 
@@ -145,6 +149,11 @@ fn a_receipt_whose_name_was_used_before_it_came_can_be_settled() {
         (server.sell(7, 404, "a").as_str(), server.coins(7)),
         ("200 replayed", 100)
     );
+    site.run(&["grant", "7", "12345", "--once", "receipt:b"])
+        .ok();
+    server.sell(7, 404, "b");
+    server.refund(7, "receipt:b");
+    assert_eq!(server.sell(7, 404, "b"), "200 replayed");
     site.run(&["audit"]).ok();
 }
 
@@ -192,10 +201,14 @@ fn a_waiting_refund_is_withdrawn_by_support_or_with_its_notification() {
         .ok();
     server.buy(7, "a");
     server.buy(7, "b");
-    assert_eq!(server.coins(7), 200);
+    refunded_by_roblox(&server, "c");
+    assert_eq!(dismiss(&server, 7), "200 applied");
+    site.run(&["webhooks", "--run", "all"]).ok();
+    server.buy(7, "c");
+    assert_eq!(server.coins(7), 300);
     assert_eq!(
         (server.refund(7, "receipt:a").as_str(), server.coins(7)),
-        ("200 applied", 100)
+        ("200 applied", 200)
     );
 }
 

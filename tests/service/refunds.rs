@@ -183,3 +183,42 @@ fn undoing_a_spend_of_coins_that_were_charged_back_makes_no_coins() {
     server.refund(7, "spend");
     assert_eq!(server.coins(7), 1_000);
 }
+
+#[test]
+fn a_gifts_refund_that_was_dismissed_at_its_recipient_shows_so_and_can_be_asked_for_again() {
+    let site = Site::new(CONFIG);
+    let server = site.serve();
+    server
+        .send(
+            "live",
+            "PUT",
+            "/players/7/gifts/1",
+            br#"{"to": 8, "product": 999}"#,
+        )
+        .ok();
+    server.sell(7, 999, "g");
+    let mut held = server.ask("/sessions/open", json!({"player": 8, "holder": "a"}))["ok"].take();
+    server.refund(7, "receipt:g");
+    site.run(&["dismiss", "8", "--seq", "2"]).ok();
+    held["player"] = json!(8);
+    server.ask("/sessions/close", held);
+    let gift = || server.history(7)["entries"][1].take();
+    assert_eq!(
+        json!([gift()["summary"], gift()["actions"]]),
+        json!(["Player 8 still has it.", ["take_back"]])
+    );
+    let preview = refund(&server, 7, json!({"once": "receipt:g", "dry_run": true})).ok();
+    assert!(
+        preview["summary"]
+            .as_str()
+            .unwrap()
+            .contains("would be changed")
+    );
+    assert_eq!(server.coins(8), 100);
+    server.refund(7, "receipt:g");
+    assert_eq!(server.coins(8), 0);
+    assert_eq!(
+        json!([gift()["summary"], gift()["actions"]]),
+        json!(["The data of player 8 was changed: take 100 from coins.", []])
+    );
+}

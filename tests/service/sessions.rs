@@ -366,3 +366,15 @@ fn beats_go_to_a_redis_cluster_and_a_fall_back_is_logged() {
             .contains("beats fall back to durable saves")
     );
 }
+
+#[test]
+fn a_refund_that_is_caught_up_twice_keeps_the_title_that_was_earned_in_between() {
+    with_redis(|_, server, _| {
+        let held = open(server, "a");
+        server.sell(7, "duke", "a");
+        server.refund(7, "receipt:a");
+        let _lost = send_data(server, "beat", &held, 1, json!({"title": "Hero"}));
+        send_data(server, "beat", &held, 2, json!({"title": "Sage"}));
+        assert_eq!(server.data(7)["title"], "Sage");
+    });
+}

@@ -9,7 +9,7 @@ use super::{Config, Key};
 use crate::Service;
 
 /// Shorter names, such as `xp` and `hp`, differ by a letter on purpose.
-const SHORTEST_MISSPELT: usize = 4;
+const SHORTEST_MISSPELT: usize = 3;
 
 /// Each slip, in words. A secret that cannot be read is passed over.
 pub async fn slips(service: &Service) -> Vec<String> {

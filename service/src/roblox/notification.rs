@@ -281,6 +281,9 @@ impl<'a> Notification<'a> {
         let mut games = self.games_of_universe();
         for (game, _) in &games {
             let game = service.game(game).await?;
+            if self.is_overtaken(game, player, &name).await? {
+                return Ok(());
+            }
             let Some(Purchase { product }) = Purchase::find(game, player, &name).await? else {
                 continue;
             };
@@ -291,7 +294,7 @@ impl<'a> Notification<'a> {
                     "it names product {said}, but {name} was a purchase of {bought}"
                 )));
             }
-            return game.refund(player, &name, by_roblox(None)).await.map(drop);
+            return game.refund(player, &name, self.by()).await.map(drop);
         }
         if games.len() > 1 {
             games = self.selling(&games);
@@ -306,11 +309,31 @@ impl<'a> Notification<'a> {
         service
             .game(game)
             .await?
-            .refund(player, &name, by_roblox(None))
+            .refund(player, &name, self.by())
             .await?;
         Err(cannot(format!(
-            "no purchase matches {name} yet; if its receipt comes, it will be cancelled"
+            "no purchase matches {name} yet; if its receipt comes, it will be cancelled, and running this again then clears it"
         )))
+    }
+
+    /// Marks the refund that it makes as its own.
+    fn by(&self) -> By {
+        by_roblox(
+            self.id()
+                .map(|id| format!("notification {}", &id[..id.floor_char_boundary(100)])),
+        )
+    }
+
+    /// Whether the refund that it once left waiting has since been made, or dismissed by support.
+    async fn is_overtaken(&self, game: &Game, player: PlayerId, name: &str) -> Result<bool> {
+        let entries = game
+            .refund_entries(&game.record(player).await?, &OnceName::new(name)?)
+            .await?;
+        let By { key, note } = self.by();
+        let own = entries
+            .iter()
+            .position(|entry| entry.waiting().is_some() && entry.key == key && entry.note == note);
+        Ok(own.is_some_and(|own| own + 1 < entries.len()))
     }
 
     /// Withdraws the refund that it has left waiting for a receipt, if any.

@@ -34,6 +34,16 @@ impl HandGrant {
             let why = format!("to settle that deferred purchase, use --once receipt:{once}");
             return Err(Reason::Refused.because(why));
         }
+        if game
+            .record(player)
+            .await?
+            .early_refunds()
+            .iter()
+            .any(|name| name.as_key() == once)
+        {
+            let why = format!("a refund of {once} waits, and would cancel this: dismiss it first");
+            return Err(Reason::Refused.because(why));
+        }
         self.op(game, key)
     }
 

@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 use grantonce_core::{
-    Deferred, Details, Entry, Game, Json, Kind, PlayerId, Record, Result, Seq, Target,
+    Deferred, Details, Entry, Game, Json, Kind, PlayerId, Received, Record, Result, Seq, Target,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -131,42 +131,111 @@ impl From<&Deferred> for DeferredView {
     }
 }
 
+/// An entry on one ledger, with its refund there.
+struct Standing<'a> {
+    record: &'a Record,
+    entry: &'a Entry,
+    refund: Option<Entry>,
+}
+
+impl<'a> Standing<'a> {
+    async fn read(game: &Game, record: &'a Record, entry: &'a Entry) -> Result<Self> {
+        let refund = game.refund_of(record, &entry.name).await?;
+        Ok(Self {
+            record,
+            entry,
+            refund,
+        })
+    }
+
+    fn status(&self) -> Status {
+        let Self { record, entry, .. } = self;
+        match &entry.kind {
+            _ if self.refund.is_some() => Status::Refunded,
+            _ if record.owed_for(entry.seq).is_some() => Status::Owed,
+            Kind::GiftSent { .. } => Status::Delivered,
+            Kind::Product(_)
+            | Kind::GiftReceived { .. }
+            | Kind::Effects(_)
+            | Kind::Redelivery(_) => {
+                if entry.in_game && !record.ledger().delivered().covers(entry.seq) {
+                    Status::Waiting
+                } else {
+                    Status::Delivered
+                }
+            }
+            _ => Status::Noted,
+        }
+    }
+
+    fn error(&self) -> Option<String> {
+        if self
+            .refund
+            .as_ref()
+            .is_some_and(|refund| refund.waiting().is_some())
+        {
+            return Some("its refund waits, and has taken nothing yet".into());
+        }
+        Some(self.record.owed_for(self.entry.seq)?.error.clone())
+    }
+
+    /// Whether another refund could take something back.
+    fn has_goods_left(&self) -> bool {
+        let Some(refund) = &self.refund else {
+            return true;
+        };
+        let could_take = |target: &Target| {
+            !self.entry.did.is_empty() || (self.entry.in_game && target.product.is_none())
+        };
+        refund
+            .reverses()
+            .is_some_and(|target| target.only_records() && could_take(target))
+    }
+}
+
 async fn line(game: &Game, record: &Record, entry: Entry) -> Result<Line> {
     let player = record.player();
-    let refund = game.refund_of(record, &entry.name).await?;
+    let own = Standing::read(game, record, &entry).await?;
+    let received = game.gift_received(player, &entry).await?;
+    let far = match &received {
+        Some(Received { record, entry }) => Some(Standing::read(game, record, entry).await?),
+        None => None,
+    };
+    // What has become of a gift is on its recipient's ledger.
+    let goods = far.as_ref().unwrap_or(&own);
     let holdup = game.gift_holdup(player, &entry).await?;
-    let error = holdup.or(record.owed_for(entry.seq).map(|owed| owed.error.clone()));
     let wait = wait_of(game, record, &entry).await?;
-    let status = match &entry.kind {
-        _ if refund.is_some() => Status::Refunded,
-        _ if error.is_some() => Status::Owed,
+    let status = match own.status() {
+        Status::Refunded => Status::Refunded,
+        _ if holdup.is_some() => Status::Owed,
         _ if wait.is_some() => Status::Waiting,
-        Kind::GiftSent { .. } => Status::Delivered,
-        Kind::Product(_) | Kind::GiftReceived { .. } | Kind::Effects(_) | Kind::Redelivery(_) => {
-            if entry.in_game && !record.ledger().delivered().covers(entry.seq) {
-                Status::Waiting
-            } else {
-                Status::Delivered
-            }
-        }
-        _ => Status::Noted,
+        _ => goods.status(),
     };
     let partner = game.gift_partner(player, &entry).await?;
-    // What a gift's refund took is on the recipient's ledger.
-    let is_of_gift = |target: &Target| {
-        target.product.is_none() && target.did.is_empty() && !target.only_records()
-    };
-    let summary = entry
-        .reverses()
-        .filter(|target| target.cancels || !is_of_gift(target));
     Ok(Line {
-        actions: actions(record, &entry, status, refund.as_ref()),
-        summary: summary.map(|_| refund::words(player, &entry, Tense::Past)),
+        actions: actions(&own, far.as_ref(), status),
+        summary: summary(&own, far.as_ref()),
+        error: holdup.or(goods.error()).or(wait.map(str::to_owned)),
         entry: entry.into(),
         status,
-        error: error.or(wait.map(str::to_owned)),
         partner: partner.map(|player| player.to_string()),
     })
+}
+
+/// What a refund took: on its own line, or for a gift on the gift's.
+fn summary(own: &Standing, far: Option<&Standing>) -> Option<String> {
+    let words = |record: &Record, refund| refund::words(record.player(), refund, Tense::Past);
+    let Some(far) = far else {
+        own.entry.reverses().filter(|target| !target.gift)?;
+        return Some(words(own.record, own.entry));
+    };
+    match &far.refund {
+        Some(refund) => refund.reverses().map(|_| words(far.record, refund)),
+        None => own
+            .refund
+            .as_ref()
+            .map(|_| format!("Player {} still has it.", far.record.player())),
+    }
 }
 
 /// What an entry waits for, if it is a refund that still does.
@@ -185,21 +254,24 @@ async fn wait_of(game: &Game, record: &Record, entry: &Entry) -> Result<Option<&
     Ok(waits.then_some("it waits for its grant, and cancels that if it comes"))
 }
 
-fn actions(record: &Record, entry: &Entry, status: Status, refund: Option<&Entry>) -> Vec<Action> {
+fn actions(own: &Standing, far: Option<&Standing>, status: Status) -> Vec<Action> {
+    let Standing {
+        record,
+        entry,
+        refund,
+    } = own;
     let mut actions = Vec::new();
     if status == Status::Delivered && entry.in_game && entry.grants().is_some() {
         actions.push(Action::Redeliver);
     }
     let can_refund = refund.is_none() && !entry.name.is_derived();
+    let has_goods_left = match entry.kind {
+        Kind::GiftSent { .. } => far.is_some_and(Standing::has_goods_left),
+        _ => own.has_goods_left(),
+    };
     if can_refund {
         actions.push(Action::Refund);
-    }
-    let only_recorded = refund
-        .and_then(Entry::reverses)
-        .filter(|target| target.only_records());
-    if only_recorded.is_some_and(|target| target.product.is_none() || !entry.did.is_empty())
-        && !entry.name.is_derived()
-    {
+    } else if has_goods_left && !entry.name.is_derived() {
         actions.push(Action::TakeBack);
     }
     let waits = status == Status::Waiting && entry.waiting().is_some();

@@ -1,6 +1,8 @@
 //! A refund, with what it takes and from whom, before and after.
 
-use grantonce_core::{By, Entry, Foreseen, Game, Goods, Outcome, PlayerId, RefundPolicy, Result};
+use grantonce_core::{
+    By, Change, Entry, Foreseen, Game, Goods, Outcome, PlayerId, RefundPolicy, Result,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -64,6 +66,21 @@ impl Refund {
         let granted = game
             .refund_with(player, &self.once, self.policy, by)
             .await?;
+        if granted.outcome == Outcome::Applied
+            && granted.entry.reverses().is_some_and(|target| !target.gift)
+        {
+            let goods = Goods::With {
+                player,
+                refund: granted.entry.clone().into(),
+                is_estimate: false,
+            };
+            let made = Foreseen {
+                outcome: granted.outcome,
+                entry: granted.entry,
+                goods,
+            };
+            return Ok(self.answer(made, Tense::Past));
+        }
         // The refund is stored, so failing to describe it must not read as its own failure.
         Ok(match game.preview_refund(player, &self.once, None).await {
             Ok(foreseen) => self.answer(
@@ -144,25 +161,41 @@ pub(super) fn words(player: PlayerId, refund: &Entry, tense: Tense) -> String {
         Tense::Future => "would be",
     };
     let nothing = format!("Nothing {is} taken back from player {player}");
-    let changes: Vec<_> = refund.did.iter().map(ToString::to_string).collect();
-    let revokes = refund.in_game && target.product.is_some();
-    let handler = "The game cancels it if it has not arrived, and otherwise runs its `revoke` handler, if it has one.";
-    let of_data = if !changes.is_empty() {
-        format!(
-            "The data of player {player} {is} changed: {}.",
-            changes.join("; ")
-        )
-    } else if target.cancels {
-        format!("{nothing}, who never received it. It {is} cancelled.")
-    } else if revokes && target.did.is_empty() {
-        return format!("It is in the game's own data of player {player}. {handler}");
-    } else if target.only_records() {
-        format!("{nothing}: the policy is `record`.")
-    } else {
-        format!("{nothing}: none of it is left, or another purchase gives the same.")
-    };
-    if revokes && !target.cancels {
-        return format!("{of_data} {handler}");
+    if target.cancels {
+        return format!("{nothing}, who never received it. It {is} cancelled.");
     }
-    of_data
+    let mut sentences = Vec::new();
+    let is_revoked = refund.in_game && target.product.is_some();
+    if !refund.did.is_empty() {
+        sentences.push(format!(
+            "The data of player {player} {is} changed: {}.",
+            listed(&refund.did)
+        ));
+    } else if is_revoked && target.did.is_empty() {
+        sentences.push(format!("The game itself gives this to player {player}."));
+    } else if target.only_records() {
+        sentences.push(format!("{nothing}: the policy is `record`."));
+    } else if target.did.is_empty() {
+        sentences.push(format!(
+            "{nothing}: it changed nothing in the data that the service holds."
+        ));
+    } else {
+        sentences.push(format!("{nothing}."));
+    }
+    if let left @ [_, ..] = &refund.left()[..] {
+        sentences.push(format!(
+            "This part stays, since it has been spent, changed or replaced: {}.",
+            listed(left)
+        ));
+    }
+    if is_revoked {
+        let handler = "The game cancels it if it has not arrived, and otherwise runs its `revoke` handler, if it has one.";
+        sentences.push(handler.into());
+    }
+    sentences.join(" ")
+}
+
+fn listed(changes: &[Change]) -> String {
+    let changes: Vec<_> = changes.iter().map(ToString::to_string).collect();
+    changes.join("; ")
 }

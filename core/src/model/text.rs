@@ -42,6 +42,24 @@ impl Json {
         Ok(value)
     }
 
+    /// Whether [`read`](Self::read) is sure to find it readable. This parses nothing.
+    pub(crate) fn is_plain(&self) -> bool {
+        let mut bytes = self.0.bytes();
+        let mut in_string = false;
+        let mut depth = 0;
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'\\' => _ = bytes.next(),
+                b'"' => in_string = !in_string,
+                b'[' | b'{' if !in_string && depth == limits::DEPTH => return false,
+                b'[' | b'{' if !in_string => depth += 1,
+                b']' | b'}' if !in_string => depth -= 1,
+                _ => {}
+            }
+        }
+        !self.0.contains(json::RESERVED)
+    }
+
     pub(crate) fn check_length(&self, what: &str, limit: usize) -> Result<(), String> {
         match self.0.len() {
             bytes if bytes > limit => Err(format!(

@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::{Map, Value, json, value::RawValue};
 
-use crate::{Json, model::json};
+use crate::Json;
 
 pub(super) struct Outline<'a> {
-    /// A table, with null in place of each field that was left as text.
+    /// A table, with a value of the same type in place of each field that was left as text.
     pub parsed: Value,
     unparsed: BTreeMap<String, &'a RawValue>,
 }
@@ -19,14 +19,9 @@ impl<'a> Outline<'a> {
             serde_json::from_str(data.as_str()).unwrap_or_default();
         let mut parsed = Map::new();
         unparsed.retain(|key, text| {
-            let is_needed = defaults.get(key).is_some_and(|default| {
-                let has_fields = default.as_object().is_some_and(|fields| !fields.is_empty());
-                has_fields || text.get().len() <= json::to_bytes(default).len()
-            });
-            let value = is_needed
-                .then(|| serde_json::from_str(text.get()).ok())
-                .flatten();
-            let is_left = value.is_none();
+            let stand_in = stand_in(text.get(), defaults.get(key));
+            let is_left = stand_in.is_some();
+            let value = stand_in.or_else(|| serde_json::from_str(text.get()).ok());
             parsed.insert(key.clone(), value.unwrap_or_default());
             is_left
         });
@@ -52,5 +47,20 @@ impl<'a> Outline<'a> {
         let mut fields: BTreeMap<_, _> = parsed.collect();
         fields.extend(unparsed);
         Json::of(&fields)
+    }
+}
+
+/// `None` for a field that must be parsed.
+fn stand_in(text: &str, default: Option<&Value>) -> Option<Value> {
+    let Some(default) = default else {
+        return Some(Value::Null);
+    };
+    let has_fields = default.as_object().is_some_and(|fields| !fields.is_empty());
+    let could_be_default = text.len() <= Json::from(default).as_str().len();
+    match text.as_bytes()[0] {
+        _ if has_fields || could_be_default => None,
+        b'[' => Some(json!([null])),
+        b'{' => Some(json!({"": null})),
+        _ => None,
     }
 }

@@ -75,6 +75,22 @@ impl Schema {
         }
         Ok(text)
     }
+
+    /// The same for text from outside, which it fills in. Most data needs only its outline parsed.
+    pub fn check_text(&self, data: &Json, before: &Json) -> Result<Json, String> {
+        data.check_length("the data", limits::DATA_BYTES)?;
+        if self.validators.is_empty() && data.as_str().starts_with('{') && data.is_plain() {
+            let mut outline = Outline::of(data, &self.defaults);
+            outline.parsed = self.fill(outline.parsed);
+            let before = Outline::of(before, &self.defaults);
+            keeps_types("", &outline.parsed, &before.parsed, &self.defaults)?;
+            let text = outline.into_text();
+            text.check_length("the data", limits::DATA_BYTES)?;
+            return Ok(text);
+        }
+        let data = data.read("the data", limits::DATA_BYTES)?;
+        self.check(&self.fill(data), before)
+    }
 }
 
 impl Effect {
@@ -172,5 +188,58 @@ fn type_flaw(value: &Value, default: &Value) -> Option<String> {
         Some(wrong("a whole number", "a fraction"))
     } else {
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    fn value() -> impl Strategy<Value = Value> {
+        let deep = (0..limits::DEPTH - 2).fold(json!(1), |inner, _| json!([inner]));
+        let leaves = vec![
+            json!(1),
+            json!(1.5),
+            json!("\\\"[{"),
+            json!([]),
+            json!({}),
+            deep,
+        ];
+        prop::sample::select(leaves).prop_recursive(3, 12, 3, |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+                table(inner).prop_map(Value::from)
+            ]
+        })
+    }
+
+    fn table(inner: impl Strategy<Value = Value>) -> impl Strategy<Value = Table> {
+        prop::collection::btree_map("[a-c]", inner, 0..3).prop_map(Table::from_iter)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn an_outline_gives_what_the_whole_data_would(
+            defaults in table(value()),
+            data in table(value()).prop_map(Value::from),
+            before in table(value()).prop_map(Value::from),
+        ) {
+            let schema = Schema { initial: Json::default(), defaults, validators: Vec::new() };
+            let filled = schema.fill(data.clone());
+            prop_assert_eq!(schema.filled_text(&Json::from(&data)).to_value(), filled.clone());
+            if json::check_readable("", &schema.defaults.clone().into()).is_ok() {
+                let before = Json::from(&before);
+                let whole = schema.check(&filled, &before);
+                prop_assert_eq!(schema.check_text(&data.into(), &before), whole);
+            }
+            let mut unfilled = filled.clone();
+            unfill(&mut unfilled, &before, &schema.defaults);
+            prop_assert_eq!(schema.unfilled(filled.into(), &before.into()).to_value(), unfilled);
+        }
     }
 }

@@ -45,6 +45,7 @@ impl<S: Sync, const LIMIT: usize> FromRequest<S> for Raw<LIMIT> {
                     return Err(Reason::Unavailable.because(why).into());
                 };
                 share = Some(turn);
+                bytes.reserve_exact(most.saturating_sub(bytes.len()));
             }
             bytes.extend_from_slice(&chunk);
         }

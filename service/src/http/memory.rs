@@ -10,6 +10,8 @@ use std::{
 use axum::body::Bytes;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::LARGE;
+
 /// A body or a reply of up to this many bytes is small.
 pub const SMALL: usize = 64 << 10;
 
@@ -18,6 +20,9 @@ pub const REPLY: usize = 5_000_000;
 
 /// Large bodies that are being handled.
 static BODIES: Semaphore = Semaphore::const_new(24 << 20);
+
+/// Large parts of those bodies that are being worked on, each of which is copied several times.
+static PARTS: Semaphore = Semaphore::const_new(LARGE);
 
 /// Large replies that are being made, or that their clients have not read.
 static REPLIES: Semaphore = Semaphore::const_new(32 << 20);
@@ -41,6 +46,10 @@ impl Share {
     /// Waits its turn.
     pub async fn for_body(bytes: usize) -> Self {
         Self(BODIES.acquire_many(bytes as u32).await.ok())
+    }
+
+    pub async fn for_part(bytes: usize) -> Self {
+        Self(PARTS.acquire_many(bytes as u32).await.ok())
     }
 
     pub fn for_reply(bytes: usize) -> Option<Self> {

@@ -29,7 +29,7 @@ use super::document::AnyId;
 use crate::{
     http::{
         Began, LAST_START, Problem, Raw, USUAL,
-        memory::{self, Room},
+        memory::{self, Room, Share},
         read_json,
     },
     logs::{self, Metric},
@@ -192,7 +192,12 @@ impl<const LIMIT: usize> Batch<LIMIT> {
             let start = move || Box::pin(self.answer(player, part, work));
             async move {
                 if part.get().len() > LARGE_PART {
-                    return memory::taking_turns(start()).await;
+                    let share =
+                        timeout_at(self.began + LAST_START, Share::for_part(part.get().len()));
+                    return match share.await {
+                        Ok(_share) => memory::taking_turns(start()).await,
+                        Err(_) => Answered::again(player),
+                    };
                 }
                 match timeout_at(self.began + LAST_START, slots.acquire()).await {
                     Ok(_slot) => start().await,

@@ -6,7 +6,6 @@ use crate::{
     copies::catch_up::WorkingCopy,
     decide::lease::{Saved, Watch},
     game::Context,
-    limits,
 };
 
 /// What a remote holder goes on with.
@@ -86,17 +85,13 @@ async fn checked_copy(
 ) -> Result<WorkingCopy> {
     let schema = context.rules().schema();
     let refused = |why| Reason::Refused.because(why);
-    let check = |before: &Json| {
-        let data = data.read("the data", limits::DATA_BYTES)?;
-        schema.check(&schema.fill(data), before)
-    };
-    let checked = match check(&schema.initial) {
+    let checked = match schema.check_text(&data, &schema.initial) {
         Ok(checked) => checked,
         Err(_) => {
             let stored = context
                 .driver()
                 .query(player, |facts| Ok(facts.record().data_text().clone()));
-            check(&stored.await?).map_err(refused)?
+            schema.check_text(&data, &stored.await?).map_err(refused)?
         }
     };
     Ok(WorkingCopy::new(position, checked))

@@ -117,35 +117,35 @@ pub fn count(metric: Metric, value: usize) {
     println!("{line}");
 }
 
-/// Counts a beat that became a durable save. They come by the thousand, so one line in ten seconds
+/// Counts a call that the snapshot store failed. They come by the thousand, so one line in ten seconds
 /// tells of them all.
 pub(crate) fn fallback(game: &str, cause: &str) {
     struct Untold {
-        beats: usize,
+        calls: usize,
         last_told: Option<Instant>,
     }
     static UNTOLD: Mutex<Untold> = Mutex::new(Untold {
-        beats: 0,
+        calls: 0,
         last_told: None,
     });
 
     let Ok(mut untold) = UNTOLD.lock() else {
         return;
     };
-    untold.beats += 1;
+    untold.calls += 1;
     if untold
         .last_told
         .is_some_and(|at| at.elapsed() < Duration::from_secs(10))
     {
         return;
     }
-    let beats = std::mem::take(&mut untold.beats);
+    let calls = std::mem::take(&mut untold.calls);
     untold.last_told = Some(Instant::now());
     tracing::warn!(
         game,
-        beats,
+        calls,
         cause,
         "snapshots are failing, so beats fall back to durable saves"
     );
-    count(Metric::SnapshotFallbacks, beats);
+    count(Metric::SnapshotFallbacks, calls);
 }

@@ -96,10 +96,9 @@ fn on_lambda_a_reply_fits_says_what_to_ask_again_and_takes_no_lease_that_it_leav
 
 #[test]
 fn a_receipt_does_not_wait_behind_thirty_of_the_largest_beats() {
-    let site = Site::new(&CONFIG.replace(
-        "webhook_secrets",
-        "snapshots = \"memory:\"\nwebhook_secrets",
-    ));
+    let redis = Redis::start(None);
+    let snapshots = format!("snapshots = \"{}\"\nwebhook_secrets", redis.url);
+    let site = Site::new(&CONFIG.replace("webhook_secrets", &snapshots));
     let server = serve(&site);
     let opened = ask_all(
         |body| server.post("live", "/sessions/open", body).ok(),

@@ -33,6 +33,9 @@ pub struct Position {
     /// The record's revision count when it gave this position. Any later write is news.
     #[serde(default)]
     pub revision: u64,
+    /// When its last beat was taken.
+    #[serde(default)]
+    pub beaten_at: u64,
     /// The copy includes the entries up to this one, but for those that are owed.
     pub seq: Seq,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -48,6 +51,7 @@ impl Position {
             count: lease.count,
             saved_at: lease.saved_at,
             revision,
+            beaten_at: lease.saved_at,
             seq: record.ledger().length(),
             owed: record.owed().to_vec(),
         }
@@ -127,6 +131,10 @@ impl WorkingCopy {
     pub fn next_version(&mut self) -> Self {
         self.position.count += 1;
         self.clone()
+    }
+
+    pub fn mark_beaten(&mut self, at: u64) {
+        self.position.beaten_at = at;
     }
 
     pub fn mark_saved(&mut self, stored: &Position) {

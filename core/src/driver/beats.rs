@@ -51,10 +51,11 @@ impl<'a> Beats<'a> {
             .await
     }
 
-    /// Tells the holder the record's revision count. If this fails, it hears at its next save.
-    pub async fn nudge(&self, count: u64) {
-        if let Some(snapshots) = self.snapshots {
-            let _heard_later = self.briefly(snapshots.nudge(&self.key, count)).await;
+    /// Tells the holder the record's revision count.
+    pub async fn nudge(&self, count: u64) -> Result<()> {
+        match self.snapshots {
+            Some(snapshots) => self.briefly(snapshots.nudge(&self.key, count)).await,
+            None => Ok(()),
         }
     }
 

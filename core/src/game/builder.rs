@@ -217,7 +217,7 @@ impl<D: Data> Builder<D> {
         self
     }
 
-    /// Hears why a beat was a durable save and not a snapshot, which costs far more.
+    /// Hears why the snapshot store has failed. Beats are then durable saves, which cost far more.
     pub fn on_fallback(mut self, hook: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.hooks.on_fallback = Some(Box::new(hook));
         self

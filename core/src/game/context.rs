@@ -104,12 +104,19 @@ impl Context {
         });
         let answer = answer.await;
         if let Some(count) = news {
-            self.driver.beats(player).nudge(count).await;
+            self.nudge(player, count).await;
         }
         answer
     }
 
-    /// Says why a beat has become a durable save.
+    /// If this fails, the holder hears when it next looks at the record.
+    pub async fn nudge(&self, player: PlayerId, count: u64) {
+        if let Err(error) = self.driver.beats(player).nudge(count).await {
+            self.report_fallback(&error.message);
+        }
+    }
+
+    /// Says why the snapshot store has had to be done without.
     pub fn report_fallback(&self, cause: &str) {
         if let Some(hook) = &self.hooks.on_fallback {
             hook(cause);

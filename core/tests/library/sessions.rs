@@ -486,3 +486,23 @@ async fn a_holder_that_an_outside_spend_has_evicted_hears_so_at_its_next_beat() 
     wait(70_000).await;
     assert_eq!(reason(session.beat().await), Reason::Ended);
 }
+
+#[tokio::test(start_paused = true)]
+async fn news_whose_nudge_was_lost_comes_within_half_a_minute_and_a_lost_lease_at_once() {
+    let (shop, game) = open_shop();
+    let session = game.open(P, "a").await.unwrap();
+    session.beat().await.unwrap();
+    shop.snapshots.set_down(true);
+    buy(&game, "a").await.unwrap();
+    shop.snapshots.set_down(false);
+    for _ in 0..20 {
+        wait(1_500).await;
+        session.beat().await.unwrap();
+    }
+    assert_eq!(session.data().unwrap().coins, 100);
+
+    shop.snapshots.set_down(true);
+    let _next = shop.server().open(P, "b").await.unwrap();
+    shop.snapshots.set_down(false);
+    assert_eq!(reason(session.beat().await), Reason::Ended);
+}

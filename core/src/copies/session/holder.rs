@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    AfterSave, PlayerId, Put, Reason, Result, Version, Versioned,
+    AfterSave, PlayerId, Position, Put, Reason, Result, Version, Versioned,
     copies::catch_up::{Snapshot, WorkingCopy},
     decide::{
         Plan,
@@ -18,8 +18,12 @@ const SNAPSHOT_LIFE: Duration = Duration::from_secs(30 * 86_400);
 /// Longer than a beat can be in flight.
 const CLOSED_LIFE: Duration = Duration::from_secs(60);
 
+/// How often a beat reads the record, whatever the snapshot store says.
+const LOOK_EVERY: Duration = Duration::from_secs(30);
+
 pub(super) enum Beat {
-    Enough,
+    /// With the time that the position must note as its last beat.
+    Enough { at: u64 },
     /// A save is due, the snapshot was not kept, or there is news in the record.
     MustSave,
 }
@@ -49,11 +53,11 @@ pub(super) async fn open(
     match opened.await? {
         Opened::Taken(saved) => {
             // An earlier holder that still beats must hear that its lease has ended.
-            driver.beats(player).nudge(saved.position.revision).await;
+            context.nudge(player, saved.position.revision).await;
             Ok(*saved)
         }
         Opened::HeldBy { holder, revision } => {
-            driver.beats(player).nudge(revision).await;
+            context.nudge(player, revision).await;
             let why = format!("{holder} holds this player, and has been asked to let go");
             Err(Reason::InUse.because(why))
         }
@@ -75,7 +79,9 @@ pub(super) async fn beat(context: &Context, player: PlayerId, copy: WorkingCopy)
     let position = snapshot.copy.position();
     match put {
         Ok(Put::Kept { news }) if is_save_due || news > Some(position.revision) => Beat::MustSave,
-        Ok(Put::Kept { news: Some(_) }) if position.owed.is_empty() => Beat::Enough,
+        Ok(Put::Kept { news: Some(_) }) if !is_look_due(context, position, at) => {
+            Beat::Enough { at }
+        }
         Ok(Put::Kept { .. }) => look(context, player, &snapshot.copy).await,
         Ok(Put::Superseded) => Beat::MustSave,
         Ok(Put::TooLarge) => {
@@ -89,20 +95,30 @@ pub(super) async fn beat(context: &Context, player: PlayerId, copy: WorkingCopy)
     }
 }
 
-/// Asks the record itself, for a copy that is owed something, or where the snapshot store has
-/// forgotten its news.
+/// A nudge can be lost, so the snapshot store's "no news" is not trusted for long, nor after a
+/// silence in which the lease could have been taken.
+fn is_look_due(context: &Context, position: &Position, now: u64) -> bool {
+    let last = position.beaten_at.max(position.saved_at);
+    let period = |at: u64| at.saturating_sub(position.saved_at) / LOOK_EVERY.as_millis() as u64;
+    let was_silent = Duration::from_millis(now.abs_diff(last)) >= context.timings().silence;
+    was_silent || period(now) != period(last) || !position.owed.is_empty()
+}
+
+/// Asks the record itself whether the copy must be saved.
 async fn look(context: &Context, player: PlayerId, copy: &WorkingCopy) -> Beat {
     let driver = context.driver();
     let look = driver.query(player, |facts| lease::look(context.rules(), facts, copy));
     let Ok(look) = look.await else {
         // The snapshot is kept, and the next beat looks again.
-        return Beat::Enough;
+        return Beat::Enough {
+            at: copy.position().beaten_at,
+        };
     };
-    driver.beats(player).nudge(look.revision).await;
+    context.nudge(player, look.revision).await;
     if look.must_save {
         Beat::MustSave
     } else {
-        Beat::Enough
+        Beat::Enough { at: driver.now() }
     }
 }
 

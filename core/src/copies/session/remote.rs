@@ -56,8 +56,11 @@ pub(crate) async fn beat(
 ) -> Result<Held> {
     let copy = checked_copy(context, player, position.clone(), data).await?;
     match holder::beat(context, player, copy.clone()).await {
-        Beat::Enough => Ok(Held {
-            position,
+        Beat::Enough { at } => Ok(Held {
+            position: Position {
+                beaten_at: at,
+                ..position
+            },
             data: None,
             asked: false,
         }),

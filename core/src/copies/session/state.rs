@@ -121,9 +121,11 @@ impl Shared {
         if after == AfterSave::LetGo {
             return self.let_go().await;
         }
-        if let Beat::MustSave = holder::beat(&self.context, self.player, copy).await
-            && self.flush().await?.is_asked()
-        {
+        if let Beat::Enough { at } = holder::beat(&self.context, self.player, copy).await {
+            if let Ok(copy) = lock(&self.state).copy() {
+                copy.mark_beaten(at);
+            }
+        } else if self.flush().await?.is_asked() {
             return self.let_go().await;
         }
         Ok(())

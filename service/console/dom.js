@@ -25,7 +25,7 @@ export const badge = (status) => el("span", { className: `badge ${status}` }, st
 /** @param {string} text @param {() => unknown} onclick */
 export const button = (text, onclick) => el("button", { type: "button", onclick }, text);
 
-/** @param {string} text @param {HTMLInputElement} input @param {string} [hint] */
+/** @param {string} text @param {HTMLInputElement | HTMLSelectElement} input @param {string} [hint] */
 export const field = (text, input, hint) =>
   input.type === "checkbox" ? el("label", {}, input, text) : el("label", {}, text, input, small(hint));
 

@@ -5,6 +5,19 @@ duke = { effects = [{ set = "title", value = "Duke" }] }
 king = { effects = [{ set = "title", value = "King" }] }
 "#;
 
+/// Player 7 buys 100 coins for player 8, as `receipt:g`.
+fn give_gift(server: &Api) {
+    server
+        .send(
+            "live",
+            "PUT",
+            "/players/7/gifts/1",
+            br#"{"to": 8, "product": 999}"#,
+        )
+        .ok();
+    server.sell(7, 999, "g");
+}
+
 fn refund(server: &Api, player: i64, body: Value) -> Reply {
     server.post("desk", &format!("/players/{player}/refunds"), &body)
 }
@@ -130,15 +143,7 @@ fn a_refund_is_previewed_names_its_policy_and_may_follow_one_that_only_recorded(
 fn a_gifts_refund_says_whose_goods_it_takes_and_carries_its_policy_there() {
     let site = Site::new(CONFIG);
     let server = site.serve();
-    server
-        .send(
-            "live",
-            "PUT",
-            "/players/7/gifts/1",
-            br#"{"to": 8, "product": 999}"#,
-        )
-        .ok();
-    server.sell(7, 999, "g");
+    give_gift(&server);
     let preview = refund(&server, 7, json!({"once": "receipt:g", "dry_run": true})).ok();
     assert_eq!(
         preview["summary"],
@@ -188,15 +193,7 @@ fn undoing_a_spend_of_coins_that_were_charged_back_makes_no_coins() {
 fn a_gifts_refund_that_was_dismissed_at_its_recipient_shows_so_and_can_be_asked_for_again() {
     let site = Site::new(CONFIG);
     let server = site.serve();
-    server
-        .send(
-            "live",
-            "PUT",
-            "/players/7/gifts/1",
-            br#"{"to": 8, "product": 999}"#,
-        )
-        .ok();
-    server.sell(7, 999, "g");
+    give_gift(&server);
     let mut held = server.ask("/sessions/open", json!({"player": 8, "holder": "a"}))["ok"].take();
     server.refund(7, "receipt:g");
     site.run(&["dismiss", "8", "--seq", "2"]).ok();

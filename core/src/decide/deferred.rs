@@ -66,6 +66,9 @@ pub(crate) fn settle(
     request: &Entry,
 ) -> Decided<Granted> {
     let name = &request.name;
+    if let Some(settled) = facts.find(&name.settled())? {
+        return Ok(Plan::Answer(Granted::answering(settled.clone(), request)));
+    }
     let deferred = facts.deferred(name)?;
     if let Some(stored) = facts.find(name)? {
         return match deferred.filter(|deferred| deferred.reason == Reason::Mismatch) {
@@ -103,9 +106,6 @@ fn already_settled(
     request: &Entry,
 ) -> Decided<Granted> {
     let name = &request.name;
-    if let Some(settled) = facts.find(&name.settled())? {
-        return Ok(Plan::Answer(Granted::answering(settled.clone(), request)));
-    }
     let refunds = Refunds::read(facts, facts.record(), name)?;
     let given = stored.order().map(Order::goods);
     let goods_of = |asked| {
@@ -136,9 +136,6 @@ fn accept(
     request: &Entry,
 ) -> Decided<Granted> {
     let name = &request.name;
-    if let Some(settled) = facts.find(&name.settled())? {
-        return Ok(Plan::Answer(Granted::answering(settled.clone(), request)));
-    }
     if settlement
         .gives
         .as_ref()

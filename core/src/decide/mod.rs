@@ -12,7 +12,6 @@ pub mod import;
 pub mod intent;
 pub mod lease;
 pub mod refund;
-mod trail;
 
 pub(crate) use self::facts::{Facts, Fetched, LastBeat, Need};
 use crate::{Error, Record};

@@ -1,8 +1,9 @@
 //! Finding the part of a history that bears on a refund.
 
-use super::{Facts, Stop};
 use crate::{
-    Change, Entry, Reason, Record, Seq, limits,
+    Change, Entry, Reason, Record, Seq,
+    decide::{Facts, Stop},
+    limits,
     model::mark::owes,
     rules::trail::{Deed, Scope, Trail},
 };

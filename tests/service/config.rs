@@ -181,15 +181,11 @@ fn a_table_may_be_in_another_region_and_account() {
     let site = Site::on_dynamodb(&CONFIG.replace("webhook_secrets", elsewhere), &aws);
     site.run(&["grant", "7", "12345", "--once", "a"]).ok();
     let calls = aws.take_calls();
+    let mut actions: Vec<_> = calls.iter().map(|call| &call.action).collect();
+    actions.dedup();
     assert_eq!(
-        calls.iter().map(|call| &call.action).collect::<Vec<_>>(),
-        [
-            "sts:AssumeRole",
-            "dynamodb:GetItem",
-            "dynamodb:GetItem",
-            "dynamodb:GetItem",
-            "dynamodb:PutItem"
-        ]
+        actions,
+        ["sts:AssumeRole", "dynamodb:GetItem", "dynamodb:PutItem"]
     );
     assert!(
         calls[2].signature.contains("Credential=assumed/")

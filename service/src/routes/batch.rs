@@ -116,13 +116,18 @@ impl Answered {
 /// One player's place in the reply.
 pub struct Seat {
     room: Room,
+    began: Instant,
     taken: AtomicUsize,
     is_refused: AtomicBool,
 }
 
 impl Seat {
-    /// Takes the room for a result before it is final, if there is that much.
+    /// Takes the room for a result before it is final, if there is that much, and time to make it so.
     pub fn holds(&self, result: &impl Serialize) -> bool {
+        if self.began.elapsed() > LAST_START {
+            self.is_refused.store(true, Relaxed);
+            return false;
+        }
         self.spell(result).is_some()
     }
 
@@ -262,6 +267,7 @@ impl<const LIMIT: usize> Batch<LIMIT> {
         };
         let seat = Arc::new(Seat {
             room: self.room.clone(),
+            began: self.began,
             taken: AtomicUsize::new(0),
             is_refused: AtomicBool::new(false),
         });

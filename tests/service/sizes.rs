@@ -1,6 +1,6 @@
 //! The largest legal requests, with no more memory than the stack gives a function.
 
-use std::{io::Write, net::TcpStream};
+use std::{cell::Cell, io::Write, net::TcpStream};
 
 use grantonce_tests::*;
 
@@ -18,23 +18,25 @@ fn dense(bytes: usize) -> Value {
     json!(vec![json!({"a": 1}); bytes / 8])
 }
 
-/// Sends a batch until every player has an answer, and returns those, and how many requests it took.
-fn ask_all(send: impl Fn(&Value) -> Value, mut asks: Vec<Value>) -> (Vec<Value>, usize) {
+/// Sends a batch until every player has an answer, and returns those.
+fn ask_all(send: impl Fn(&Value) -> Value, mut asks: Vec<Value>) -> Vec<Value> {
     let mut answers = Vec::new();
-    let mut requests = 0;
     while !asks.is_empty() {
-        requests += 1;
         let parts = send(&json!({"players": asks}))["players"].take();
         let mut parts = parts.as_array().unwrap().iter();
         asks.retain(|_| {
             let part = parts.next().unwrap();
-            assert!(part["again"] == true || part["ok"].is_object(), "{part}");
             answers.extend(part["ok"].is_object().then(|| part.clone()));
-            // On a busy machine a write can outlast its request, and the answer says so.
-            part["again"] == true && part["reason"] != "unresolved"
+            // On a busy machine storage can be slow, and the answer says so.
+            let reason = part["reason"].as_str();
+            assert!(
+                matches!(reason, None | Some("unavailable" | "unresolved")),
+                "{part}"
+            );
+            reason == Some("unavailable")
         });
     }
-    (answers, requests)
+    answers
 }
 
 fn openings(players: i64) -> Vec<Value> {
@@ -63,11 +65,15 @@ fn on_lambda_a_reply_fits_says_what_to_ask_again_and_takes_no_lease_that_it_leav
     // Quotes cost the most, since Lambda's reply escapes them again.
     let quotes = |bytes: usize| json!("\"".repeat(bytes / 2));
     store_data(&server, 200, &json!({"text": quotes(29_000)}));
-    for id in 0..200 {
-        server.op(
-            0,
-            json!({"once": id.to_string(), "product": 1, "in_game": true, "args": quotes(15_000)}),
-        );
+    for id in 0..80 {
+        let op = json!({"once": id.to_string(), "product": 1, "in_game": true});
+        let with = |field: &str, value| {
+            let mut op = op.clone();
+            op[field] = value;
+            op
+        };
+        server.op(200, with("note", quotes(2_000)));
+        server.op(201, with("args", quotes(15_000)));
     }
     drop(server);
 
@@ -75,6 +81,7 @@ fn on_lambda_a_reply_fits_says_what_to_ask_again_and_takes_no_lease_that_it_leav
         site.capped("grantonce-webhook")
             .env("GRANTONCE_CONFIG", "grantonce.toml"),
     );
+    let cut_short = Cell::new(0);
     let call = |method, path: &str, body: &Value| {
         let result = lambda.invoke(&http_event(
             "live",
@@ -83,15 +90,17 @@ fn on_lambda_a_reply_fits_says_what_to_ask_again_and_takes_no_lease_that_it_leav
             body,
         ));
         assert!(result.to_string().len() < LAMBDA_REPLY && result["statusCode"] == 200);
-        serde_json::from_str::<Value>(result["body"].as_str().unwrap()).unwrap()
+        let body = result["body"].as_str().unwrap();
+        cut_short.set(cut_short.get() + usize::from(body.contains(r#""again":true"#)));
+        serde_json::from_str::<Value>(body).unwrap()
     };
     // A player who had been given a lease unseen would be `in_use` when asked for again.
-    let (opened, requests) = ask_all(|body| call("POST", "/sessions/open", body), openings(200));
-    assert!(opened.len() > 100 && requests >= 2);
-    let polls = vec![json!({"player": 0}); 200];
-    let (feeds, requests) = ask_all(|body| call("POST", "/delivery", body), polls);
-    assert!(feeds.iter().all(|feed| feed["ok"]["more"] == true) && requests >= 2);
-    let page = call("GET", "/players/0/entries?limit=200", &Value::Null);
+    let opened = ask_all(|body| call("POST", "/sessions/open", body), openings(200));
+    assert!(opened.len() > 100 && cut_short.take() > 0);
+    let polls = vec![json!({"player": 200}); 200];
+    let feeds = ask_all(|body| call("POST", "/delivery", body), polls);
+    assert!(feeds.iter().all(|feed| feed["ok"]["more"] == true) && cut_short.take() > 0);
+    let page = call("GET", "/players/201/entries?limit=200", &Value::Null);
     assert_eq!(page["more"], true);
 }
 
@@ -104,8 +113,7 @@ fn a_receipt_does_not_wait_behind_thirty_of_the_largest_beats() {
     let opened = ask_all(
         |body| server.post("live", "/sessions/open", body).ok(),
         openings(13),
-    )
-    .0;
+    );
     let data = json!({"items": dense(315_000)});
     let many: Vec<_> = opened.iter().map(|opened| working(opened, &data)).collect();
     let many = json!({"players": many}).to_string();

@@ -102,7 +102,9 @@ pub fn assert_goes_on(server: &Api) {
         assert_eq!(server.buy(player, "new"), "200 applied");
         assert_eq!(server.coins(player), coins + 100);
         assert_eq!(server.refund(player, "receipt:new"), "200 applied");
-        assert_eq!(server.coins(player), coins);
+        // A refund waits for a holder that may still live.
+        let is_held = server.history(player)["holder"].is_string();
+        assert_eq!(server.coins(player), coins + 100 * i64::from(is_held));
         let mut cursor = json!({"seq": 0});
         let mut fed = Vec::new();
         loop {

@@ -22,10 +22,10 @@ pub fn table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> Result<()> {
     let mut table = Table::new();
-    table
-        .load_preset(NOTHING)
-        .set_header(headings)
-        .add_rows(rows.into_iter().map(|row| row.map(|cell| inert(&cell))));
+    table.load_preset(NOTHING).set_header(headings).add_rows(
+        rows.into_iter()
+            .map(|row| row.map(|cell| inert(&cell).into_owned())),
+    );
     table
         .column_iter_mut()
         .for_each(|column| _ = column.set_padding((0, 2)));

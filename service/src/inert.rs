@@ -1,6 +1,6 @@
 //! Other people's text, made unable to steer a terminal or to reorder what is shown around it.
 
-use std::fmt::Write;
+use std::{borrow::Cow, fmt::Write};
 
 fn steers(character: char) -> bool {
     let is_directional = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -8,7 +8,10 @@ fn steers(character: char) -> bool {
 }
 
 /// Spells such characters as `\uXXXX`. In JSON that means the same as before.
-pub fn inert(text: &str) -> String {
+pub fn inert(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n')) {
+        return text.into();
+    }
     let mut inert = String::with_capacity(text.len());
     for character in text.chars() {
         if steers(character) {
@@ -17,5 +20,5 @@ pub fn inert(text: &str) -> String {
             inert.push(character);
         }
     }
-    inert
+    inert.into()
 }
